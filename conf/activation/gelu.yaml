@@ -1,0 +1,2 @@
+# A smooth ReLU, usual in Transformers
+name: gelu

@@ -1,0 +1,2 @@
+# No non-linearity
+name: identity

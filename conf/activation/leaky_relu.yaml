@@ -1,0 +1,3 @@
+# ReLU with a small slope below zero
+name: leaky_relu
+slope: 0.01

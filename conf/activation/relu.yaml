@@ -1,0 +1,2 @@
+# max(0, z)
+name: relu

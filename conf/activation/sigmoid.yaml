@@ -1,0 +1,2 @@
+# 1 / (1 + exp(-z)); its slope is at most 0.25
+name: sigmoid

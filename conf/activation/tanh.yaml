@@ -1,0 +1,2 @@
+# Zero-centred; saturates on both sides
+name: tanh

@@ -1,0 +1,29 @@
+defaults:
+  - _self_
+  - activation: relu
+  - init: he
+  - norm: none
+  - optimizer: adam
+  - schedule: constant
+  - data: digits
+  # These two come last because they replace the choices above.
+  - model: mlp
+  - experiment: null
+
+seed: 0 # decides the weights, the order of the data, augmentation and dropout
+out: null # the run's folder; null makes a new one under outputs/
+
+trainer:
+  max_steps: null # with max_epochs, whichever comes first; with neither, data.epochs
+  max_epochs: null
+  eval_every: null # steps between validations; null validates after each epoch
+  patience: null # stop after this many validations without a better loss, and keep the best weights
+  clip: null # the largest allowed norm of the whole gradient
+  l1: 0.0 # adds l1 × Σ|w| over the weight matrices to the loss
+  accumulate: 1 # batches per optimiser step
+  precision: 32-true # 32-true, bf16-mixed, 16-mixed, or auto: bf16 where the hardware has it
+  accelerator: auto # auto, cpu, gpu, cuda or mps
+  devices: 1 # processes per node, which share each batch
+  nodes: 1
+  compile: false # pass the model through torch.compile
+  diagnostics: true # measure gradient flow while training

@@ -1,0 +1,9 @@
+# 60,000 colour photographs of 32×32 pixels, in ten classes
+name: cifar10
+batch_size: 128
+epochs: 10 # unless trainer.max_steps or trainer.max_epochs is set
+val_fraction: 0.1
+train_size: null # train on only this many examples
+crop: 4 # pad by this many pixels, then crop at random
+flip: true # mirror half of the images
+image_size: null # resize to this many pixels across

@@ -1,0 +1,9 @@
+# 1,797 handwritten digits of 8×8 pixels; needs no download
+name: digits
+batch_size: 32
+epochs: 30 # unless trainer.max_steps or trainer.max_epochs is set
+val_fraction: 0.1
+train_size: null # train on only this many examples
+crop: 0 # pad by this many pixels, then crop at random
+flip: false # mirror half of the images
+image_size: null # resize to this many pixels across

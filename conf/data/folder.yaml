@@ -1,0 +1,10 @@
+# Your own images, one folder per class: data.path=FOLDER
+name: folder
+batch_size: 32
+epochs: 20 # unless trainer.max_steps or trainer.max_epochs is set
+val_fraction: 0.1
+train_size: null # train on only this many examples
+crop: 0 # pad by this many pixels, then crop at random
+flip: false # mirror half of the images
+image_size: 32 # resize to this many pixels across
+path: null

@@ -1,0 +1,6 @@
+# Your own text, to continue: data.path=FILE
+name: text
+batch_size: 32
+epochs: 3 # unless trainer.max_steps or trainer.max_epochs is set
+context: 64 # characters per example
+path: null

@@ -1,0 +1,3 @@
+# Every weight init.value
+name: constant
+value: 0.01

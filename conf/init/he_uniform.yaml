@@ -1,0 +1,2 @@
+# Uniform with He's variance
+name: he_uniform

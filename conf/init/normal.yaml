@@ -1,0 +1,3 @@
+# Normal with spread init.std, whatever the width
+name: normal
+std: 0.01

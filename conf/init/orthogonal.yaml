@@ -1,0 +1,3 @@
+# Every singular value equal to init.gain
+name: orthogonal
+gain: 1.0

@@ -1,0 +1,2 @@
+# What each PyTorch layer does by default
+name: torch

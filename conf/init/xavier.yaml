@@ -1,0 +1,2 @@
+# Normal with variance 2 / (fan_in + fan_out)
+name: xavier

@@ -1,0 +1,2 @@
+# Uniform with Xavier's variance
+name: xavier_uniform

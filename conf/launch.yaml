@@ -1,0 +1,15 @@
+# What a Hydra launcher sees of a sweep or study: a job's number. The job's config is in its folder.
+defaults:
+  - _self_
+  - override hydra/launcher: joblib
+  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: disabled
+
+job: 0
+
+hydra:
+  output_subdir: null
+  job:
+    name: course-nn
+  sweep:
+    subdir: .

@@ -1,0 +1,14 @@
+# @package _global_
+# The vanilla recurrent network
+defaults:
+  - override /activation: tanh
+  - override /init: orthogonal
+  - override /norm: none
+  - override /optimizer: adam
+
+model:
+  name: rnn
+  depth: 1 # stacked layers
+  width: 128
+  residual: false # skip connections between stacked layers
+  dropout: 0.0

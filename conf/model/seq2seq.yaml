@@ -1,0 +1,14 @@
+# @package _global_
+# A GRU encoder-decoder with Bahdanau attention
+defaults:
+  - override /activation: tanh
+  - override /init: xavier
+  - override /norm: none
+  - override /optimizer: adam
+
+model:
+  name: seq2seq
+  depth: 1 # stacked encoder layers
+  width: 256
+  attention: true
+  dropout: 0.2

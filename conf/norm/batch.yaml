@@ -1,0 +1,2 @@
+# Each feature, across the batch
+name: batch

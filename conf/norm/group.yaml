@@ -1,0 +1,3 @@
+# Each example, within norm.groups groups of features
+name: group
+groups: 4

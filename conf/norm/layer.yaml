@@ -1,0 +1,2 @@
+# Each example, across its features
+name: layer

@@ -1,0 +1,2 @@
+# No normalisation
+name: none

@@ -1,0 +1,2 @@
+# Layer norm without the centring
+name: rms

@@ -1,0 +1,4 @@
+# Plain stochastic gradient descent
+name: sgd
+lr: 0.1
+weight_decay: 0.0

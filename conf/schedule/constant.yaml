@@ -1,0 +1,3 @@
+# One learning rate throughout
+name: constant
+warmup: 0 # steps over which the rate rises linearly

@@ -1,0 +1,4 @@
+# Half a cosine, down to schedule.floor times the rate
+name: cosine
+warmup: 0 # steps over which the rate rises linearly
+floor: 0.0

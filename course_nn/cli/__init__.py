@@ -1,0 +1,1 @@
+"""The commands. Each checks its input before it imports torch."""

@@ -1,0 +1,104 @@
+"""The `course-nn` command: its parser, messages and exit codes."""
+
+import argparse
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from course_nn.errors import BadInput, Failure, Interrupted, suggest
+
+COMMANDS = {
+    "train": ("[OVERRIDE...]", "Train one network, or a sweep of them with -m"),
+    "diagnose": ("[OVERRIDE...]", "Measure gradient flow at initialisation, and find a fix"),
+    "study": (
+        "NAME_OR_YAML [scale=smoke|quick|paper] [out=DIR] [OVERRIDE...]",
+        "Run an ablation, judge its claims and write its report",
+    ),
+    "report": ("DIR... [out=DIR]", "Compare finished runs or sweeps in one report"),
+    "board": ("[DIR]", "Start TensorBoard on localhost"),
+    "resume": ("RUN [model.path=...] [data.path=...]", "Continue an interrupted run"),
+    "predict": (
+        "RUN INPUT... [model.path=...] [length=300] [temperature=0.8] [seed=0]",
+        "Classify images or rows, continue a text, or translate a sentence",
+    ),
+    "list": ("[GROUP]", "Show every model, data set, option and study"),
+}
+EXAMPLES = """examples:
+  course-nn study vanishing
+  course-nn diagnose model.depth=20 activation=sigmoid init=xavier
+  course-nn train model=cnn data=mnist optimizer.lr=0.003
+  course-nn train -m activation=tanh,relu seed=1,2,3"""
+
+
+def main(argv: Sequence[str]) -> int:
+    try:
+        command, flags, arguments = _parse(list(argv))
+        return import_module(f"course_nn.cli.{command}").main(arguments, **flags) or 0
+    except Failure as failure:
+        return _complain(str(failure), failure.exit_code)
+    except Interrupted as interruption:
+        return _complain(
+            " ".join(["Interrupted.", *getattr(interruption, "__notes__", [])]),
+            interruption.exit_code,
+        )
+    except BrokenPipeError:  # as in `course-nn list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        is_input = isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError)
+        return _complain(str(error), BadInput.exit_code if is_input else Failure.exit_code)
+
+
+def run() -> NoReturn:
+    def interrupt(number: int, _: Any) -> NoReturn:
+        raise Interrupted(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe has no █
+    code = main(sys.argv[1:])
+    gc.freeze()  # or Python spends half a second on torch's objects as it exits
+    sys.exit(code)
+
+
+def _complain(message: str, code: int) -> int:
+    from course_nn.reports.wording import printable
+
+    print(printable(message), file=sys.stderr)
+    return code
+
+
+def _parse(argv: list[str]) -> tuple[str, dict[str, Any], list[str]]:
+    if not argv or argv[0] in ("-h", "--help"):
+        listed = "\n".join(f"  {name:<10}{purpose}" for name, (_, purpose) in COMMANDS.items())
+        print(f"usage: course-nn COMMAND [--help] ...\n\ncommands:\n{listed}\n\n{EXAMPLES}")
+        raise SystemExit(0)
+    command, *rest = argv
+    if command not in COMMANDS:
+        raise BadInput(f"There is no command {command}. {suggest(command, COMMANDS)}")
+
+    usage, purpose = COMMANDS[command]
+    parser = argparse.ArgumentParser(
+        f"course-nn {command}",
+        usage=f"%(prog)s {usage}",
+        description=f"{purpose}.",
+        epilog="`course-nn list` shows what an OVERRIDE can set." if "OVERRIDE" in usage else None,
+    )
+    parser.add_argument("arguments", nargs="*", help=argparse.SUPPRESS)
+    if command == "train":
+        parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a=1,2,3")
+    if command in ("train", "diagnose"):
+        parser.add_argument("-c", "--cfg", choices=("job", "hydra", "all"), help="show the config")
+        parser.add_argument("-p", "--package", help="with --cfg, show only this part")
+        parser.add_argument("--resolve", action="store_true", help="as in Hydra; always on")
+    if command == "board":
+        parser.add_argument("--port", type=int, help="default: the first free one from 6006")
+    flags = vars(parser.parse_intermixed_args(rest))
+    flags.pop("resolve", None)
+    return command, flags, flags.pop("arguments")

@@ -1,0 +1,1 @@
+"""Data sets as tensors: their sources, splits, batches and augmentation."""

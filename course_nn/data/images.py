@@ -1,0 +1,129 @@
+"""Images kept as bytes, then augmented and standardised a batch at a time."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course_nn.config.schema import Data
+from course_nn.data.dataset import (
+    Batch,
+    Dataset,
+    Description,
+    LazyBatch,
+    Split,
+    generator,
+    keep_first,
+    visiting_order,
+)
+from course_nn.errors import BadInput
+
+
+@dataclass
+class ImageSplit(Split):
+    pixels: Tensor  # (images, channels, height, width) bytes, which the three splits share
+    labels: Tensor
+    rows: Tensor  # which of them are in this split
+    mean: Tensor  # (channels, 1, 1), out of 255
+    std: Tensor
+    side: int  # they are enlarged to this as each batch is made, which saves memory
+    crop: int = 0
+    flip: bool = False
+    on_disk: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def to(self, device: torch.device) -> Self:
+        moved = replace(self, mean=self.mean.to(device), std=self.std.to(device))
+        if self.on_disk or device == self.pixels.device:
+            return moved
+        pixels, labels = self.pixels[self.rows].to(device), self.labels[self.rows].to(device)
+        return replace(moved, pixels=pixels, labels=labels, rows=torch.arange(len(self)))
+
+    def epoch(self, sizes: list[int], seeds: tuple[int, int] | None = None) -> list[LazyBatch]:
+        rows = self.rows[visiting_order(len(self), seeds)[: sum(sizes)]].to(self.pixels.device)
+        if seeds is None or not (self.crop or self.flip):
+            return [partial(self._take, part) for part in rows.split(sizes)]
+        random = generator(seeds[1])
+        flips = torch.randint(2, (len(rows), 1), generator=random)
+        corners = torch.randint(2 * self.crop + 1, (len(rows), 2), generator=random)
+        draws = torch.cat([corners, flips], dim=1).to(self.pixels.device)
+        parts = zip(rows.split(sizes), draws.split(sizes), strict=True)
+        return [partial(self._take, *part) for part in parts]
+
+    def _take(self, rows: Tensor, draws: Tensor | None = None) -> Batch:
+        images = self.pixels.index_select(0, rows)
+        if draws is not None:
+            images = self._augment(images, *draws.unbind(1))
+        device = self.mean.device
+        images = standardise(images.to(device), self.mean, self.std, self.side)
+        return Batch((images,), self.labels.index_select(0, rows).to(device))
+
+    def _augment(self, images: Tensor, top: Tensor, left: Tensor, flipped: Tensor) -> Tensor:
+        if self.crop:
+            side = images.shape[-1]
+            every_crop = F.pad(images, [self.crop] * 4).unfold(2, side, 1).unfold(3, side, 1)
+            images = every_crop[torch.arange(len(images), device=images.device), :, top, left]
+        if self.flip:
+            images = torch.where(flipped.view(-1, 1, 1, 1) == 1, images.flip(-1), images)
+        return images
+
+
+def standardise(pixels: Tensor, mean: Tensor, std: Tensor, side: int) -> Tensor:
+    images = pixels.float().sub_(mean).div_(std)
+    return images if images.shape[-1] == side else F.interpolate(images, side, mode="bilinear")
+
+
+def shrink(pixels: Tensor, side: int) -> Tensor:
+    if side >= pixels.shape[-1]:
+        return pixels
+    resize = partial(F.interpolate, size=side, mode="bilinear", antialias=True)
+    return torch.cat([resize(part.float()).round().byte() for part in pixels.split(1024)])
+
+
+def channel_statistics(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's exact mean and spread, from a count of the 256 byte values."""
+    counts = torch.zeros(pixels.shape[1], 256, dtype=torch.float64)
+    for part in rows.split(max(1, 2**22 // pixels[0].numel())):
+        for channel, values in enumerate(pixels.index_select(0, part).unbind(1)):
+            counts[channel] += values.flatten().bincount(minlength=256)
+    shares, levels = counts / counts.sum(1, keepdim=True), torch.arange(256).double()
+    mean = shares @ levels
+    std = (shares * (levels - mean[:, None]) ** 2).sum(1).sqrt()
+    return mean.float().view(-1, 1, 1), std.where(std > 0, 1.0).float().view(-1, 1, 1)
+
+
+def image_dataset(
+    config: Data,
+    pixels: Tensor,
+    labels: Tensor,
+    rows: tuple[Tensor, Tensor, Tensor],
+    classes: list[str],
+    digest: str,
+    on_disk: bool = False,
+) -> Dataset:
+    """`rows` are the training, validation and test rows of `pixels` and `labels`."""
+    read_at = pixels.shape[-1]
+    side = config.image_size or read_at
+    pixels = shrink(pixels, side)
+    if config.crop >= pixels.shape[-1]:
+        raise BadInput(
+            f"data.crop={config.crop} could crop away a whole image, which is "
+            f"{pixels.shape[-1]} pixels across. Try data.crop={max(1, pixels.shape[-1] // 8)}."
+        )
+    train_rows = keep_first(rows[0], config.train_size)
+    mean, std = channel_statistics(pixels, train_rows)
+    split = partial(ImageSplit, pixels, labels, mean=mean, std=std, side=side, on_disk=on_disk)
+    preparation = {"mean": mean.flatten().tolist(), "std": std.flatten().tolist(), "side": read_at}
+    shape = (pixels.shape[1], side, side)
+    return Dataset(
+        Description("images", "classification", shape, len(classes), classes, None, preparation),
+        split(train_rows, crop=config.crop, flip=config.flip),
+        split(rows[1]),
+        split(rows[2]),
+        digest,
+    )

@@ -1,0 +1,1 @@
+"""Measuring gradient flow, predicting it and judging it. It needs torch alone."""

@@ -1,0 +1,124 @@
+"""Diagnose any nn.Module on one batch, and leave it as it was."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from course_nn.flow.findings import Diagnosis
+from course_nn.flow.measure import add_jacobians, measure
+from course_nn.flow.trace import Trace
+
+Loss = Callable[[Any, Any], Tensor]
+
+
+def diagnose(
+    model: nn.Module,
+    inputs: Any,
+    targets: Any,
+    loss: Loss = F.cross_entropy,
+    *,
+    thorough: bool = True,
+) -> Diagnosis:
+    """Measure how the gradient of `loss(model(inputs), targets)` flows, and judge it.
+
+    A tuple of inputs is passed as arguments, and a dict as keyword arguments. The model runs in
+    the mode it is in. Its weights, gradients and buffers, and torch's random state, do not change.
+    `thorough=False` skips what the verdict does not need.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        found = _probe(model, inputs, targets, loss, thorough)
+        if _output_layer_is_zero(found):
+            return _judge_past_the_output_layer(found, model, inputs, targets, loss)
+        if _beyond_float32(found):
+            inputs, targets = tree_map_only(Tensor, _in_float64, (inputs, targets))
+            with suppress(RuntimeError):  # a model or loss may hold float32 tensors of its own
+                precise = copy.deepcopy(model).to("cpu", torch.float64)
+                found = _probe(precise, inputs, targets, loss, thorough)
+                found.notes.append("Measured in float64: some of it is out of float32's range.")
+    return found
+
+
+def _probe(model: nn.Module, inputs: Any, targets: Any, loss: Loss, thorough: bool) -> Diagnosis:
+    with _undisturbed(model):
+        with Trace(model) as trace:
+            output = _call(model, inputs)
+        found = measure(trace, loss(output, targets), thorough)
+        del trace, output  # frees the graph
+        if thorough:
+            model.eval()  # BatchNorm now uses the batch's statistics, so one example can go alone
+            # Not every model's inputs can be cut down to one example.
+            with suppress(RuntimeError, ValueError, IndexError, AssertionError):
+                with Trace(model, statistics=False) as trace:
+                    output = _call(model, tree_map_only(Tensor, lambda t: t[:1], inputs))
+                add_jacobians(found, trace, tree_leaves(output)[0])
+    return found
+
+
+def _call(model: nn.Module, inputs: Any) -> Any:
+    inputs = tree_map_only(Tensor, torch.clone, inputs)  # a model may change its input in place
+    if isinstance(inputs, dict):
+        return model(**inputs)
+    return model(*inputs) if type(inputs) in (tuple, list) else model(inputs)
+
+
+@contextmanager
+def _undisturbed(model: nn.Module) -> Iterator[None]:
+    """Lend the model copies of its buffers, and put back whatever a forward pass may change."""
+    saved: list[tuple[nn.Module, str, Any]] = []
+    for module in model.modules():
+        lent: dict[str, Any] = {n: b.clone() for n, b in module.named_buffers(recurse=False)}
+        if isinstance(module, nn.modules.batchnorm._BatchNorm):
+            lent["momentum"] = 1.0
+        saved += [(module, name, getattr(module, name)) for name in (*lent, "training")]
+        for name, value in lent.items():
+            setattr(module, name, value)
+
+    devices = {weight.device for weight in model.parameters() if not weight.is_cpu}
+    device_type = next((device.type for device in devices), "cuda")
+    try:
+        with torch.random.fork_rng(list(devices), device_type=device_type):
+            yield
+    finally:
+        for module, name, value in saved:
+            setattr(module, name, value)
+
+
+def _beyond_float32(found: Diagnosis) -> bool:
+    if found.verdict not in ("vanishing", "exploding"):
+        return False
+    norms = [n for layer in found.layers for n in (layer.signal_norm, layer.grad_norm)]
+    return any(not 1e-33 < norm < 1e37 for norm in norms if norm is not None)
+
+
+def _in_float64(tensor: Tensor) -> Tensor:
+    return tensor.cpu().double() if tensor.is_floating_point() else tensor.cpu()
+
+
+def _output_layer_is_zero(found: Diagnosis) -> bool:
+    reached = [layer for layer in found.layers if layer.signal_norm is not None]
+    return len(reached) > 1 and reached[-1].weight_scale == 0 and found.verdict != "symmetric"
+
+
+def _judge_past_the_output_layer(
+    found: Diagnosis, model: nn.Module, inputs: Any, targets: Any, loss: Loss
+) -> Diagnosis:
+    """A zeroed output layer, as in ViT, blocks every gradient, but only for the first step."""
+    name = [layer.name for layer in found.layers if layer.signal_norm is not None][-1]
+    opened = copy.deepcopy(model)
+    weight = next(layer for layer in Trace(opened).layers if layer.name == name).weights[0]
+    noise = torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
+    weight.detach().copy_(noise / weight[0].numel() ** 0.5)
+    later = _probe(opened, inputs, targets, loss, thorough=False)
+    found.verdict, found.explanation = later.verdict, later.explanation
+    found.ratio, found.gain = later.ratio, later.gain
+    found.notes.append(
+        f"{name} starts at zero, so no gradient passes it until its first update. "
+        "The verdict is for random weights in its place."
+    )
+    return found

@@ -1,0 +1,202 @@
+"""From measurements to a verdict and its cause. docs/diagnosis.md gives the reasons for the limits."""
+
+import math
+import statistics
+from collections import Counter
+
+from course_nn.flow.findings import Diagnosis, LayerFinding
+
+RATIO_LIMIT = 100.0  # between the first hidden layer's gradient and the last one's
+OUTPUT_LIMIT = 1e4  # between the first hidden layer's and the output's
+TIME_LIMIT = 1e4  # between the first time step's and the last one's
+DEAD_LIMIT = 0.95
+FLOAT32_MAX = 3.4e38
+
+Judgement = tuple[str, str] | None
+
+
+def judge(diagnosis: Diagnosis, slack: float = 1.0) -> None:
+    """Set the verdict. A `slack` above 1 widens the limits on the ratios."""
+    reached = [layer for layer in diagnosis.layers if layer.signal_norm is not None]
+    hidden = reached[:-1]
+    # A branch that starts closed, as with a zeroed norm, gets no gradient and blocks none.
+    measurable = [i for i, layer in enumerate(hidden) if 0 < _signal(layer) < math.inf]
+    if len(measurable) > 1:
+        first, last = measurable[0], measurable[-1]
+        log_ratio = math.log(_signal(hidden[first])) - math.log(_signal(hidden[last]))
+        diagnosis.gain = math.exp(log_ratio / (last - first))
+        diagnosis.ratio = _signal(hidden[first]) / _signal(hidden[last])
+
+    verdict, evidence = (
+        _symmetric(hidden)
+        or _overflowed(diagnosis, reached)
+        or _dead(hidden)
+        or _across_depth(diagnosis, reached, measurable, slack)
+        or _through_time(reached, slack)
+        or ("healthy", _why_healthy(diagnosis, measurable))
+    )
+    diagnosis.verdict, diagnosis.explanation = verdict, f"{verdict.capitalize()}: {evidence}"
+
+
+def _signal(layer: LayerFinding) -> float:
+    return layer.signal_norm or 0.0
+
+
+def _symmetric(hidden: list[LayerFinding]) -> Judgement:
+    copies = [layer for layer in hidden if layer.identical_weights]
+    stuck = [layer for layer in copies if layer.identical_gradients and layer.grad_norm]
+    if not copies or not (stuck or len(copies) > len(hidden) / 2):
+        return None
+    return "symmetric", (
+        f"in {len(copies)} of {len(hidden)} hidden layers, from {copies[0].name} on, every unit has "
+        "the same weights. Equal units get equal gradients and stay equal, so each layer acts "
+        "like a single unit. Random weights break the symmetry."
+    )
+
+
+def first_overflow(layers: list[LayerFinding]) -> tuple[LayerFinding, str] | None:
+    """Where float32 first gives out: going forward through the outputs, then back again."""
+    for layer in layers:
+        if not (layer.variance or 0) < FLOAT32_MAX**2:
+            return layer, "output"
+    for layer in reversed(layers):
+        if not (_signal(layer) < FLOAT32_MAX and (layer.grad_norm or 0) < math.inf):
+            return layer, "gradient"
+    return None
+
+
+def _overflowed(diagnosis: Diagnosis, reached: list[LayerFinding]) -> Judgement:
+    if not (found := first_overflow(reached)):
+        return None if math.isfinite(diagnosis.loss) else ("exploding", "the loss is not finite.")
+    layer, part = found
+    growth = f" The gradient {_per_layer(diagnosis.gain)}." if diagnosis.gain else ""
+    return "exploding", (
+        f"the {part} of layer {reached.index(layer) + 1} ({layer.name}) is too large for "
+        f"float32.{growth} {_why_it_grows(diagnosis, reached[:-1] or reached)}"
+    )
+
+
+def _dead(hidden: list[LayerFinding]) -> Judgement:
+    for number, layer in enumerate(hidden, start=1):
+        if layer.variance is not None and layer.variance < 1e-60:
+            return None  # the signal faded to nothing; its units did not die
+        if (layer.dead or 0) >= DEAD_LIMIT:
+            return "dead", (
+                f"{layer.dead:.0%} of the units of layer {number} ({layer.name}) are off for every "
+                "example. A rectifier has no slope there, so no gradient passes to revive them."
+            )
+    return None
+
+
+def _across_depth(
+    diagnosis: Diagnosis, reached: list[LayerFinding], measurable: list[int], slack: float
+) -> Judgement:
+    hidden = reached[:-1]
+    if not hidden or not _signal(reached[-1]):
+        return None
+    if not measurable or not any(map(_signal, hidden[: max(1, len(hidden) // 4)])):
+        return "vanishing", f"no gradient at all reaches layer 1. {_why_it_shrinks(hidden)}"
+
+    first, last = measurable[0] + 1, measurable[-1] + 1
+    against_output = _signal(hidden[first - 1]) / _signal(reached[-1])
+    ratio, limit = diagnosis.ratio or 1.0, slack * RATIO_LIMIT
+    # Each skip connection adds to the gradient, so it grows with depth, though not exponentially.
+    growth_limit = limit * (max(1, len(hidden) / 10) if "skip" in diagnosis.features else 1)
+    if ratio < 1 / limit or (ratio > growth_limit and against_output > 1):
+        evidence = (
+            f"the gradient {_per_layer(diagnosis.gain or 1)}, so layer {first} gets "
+            f"{_share(ratio)} what layer {last} gets."
+        )
+    elif not 1 / (slack * OUTPUT_LIMIT) < against_output < slack * OUTPUT_LIMIT:
+        ratio = against_output
+        evidence = f"layer {first} gets {_share(ratio)} the gradient at the output."
+    else:
+        return None
+    if ratio < 1:
+        return "vanishing", f"{evidence} {_why_it_shrinks(hidden, reached[-1])}"
+    return "exploding", f"{evidence} {_why_it_grows(diagnosis, hidden)}"
+
+
+def time_ratio(layer: LayerFinding) -> float | None:
+    """The gradient at the first time step over that at the last."""
+    steps = layer.time_gradient
+    return steps[0] / steps[-1] if steps and len(steps) > 1 and steps[-1] > 0 else None
+
+
+def _through_time(reached: list[LayerFinding], slack: float) -> Judgement:
+    for layer in reached:
+        if (ratio := time_ratio(layer)) is None:
+            continue
+        steps = len(layer.time_gradient or [])
+        evidence = (
+            f"in {layer.name}, time step 1 gets {_share(ratio)} the gradient at step {steps}. "
+            "Each step back multiplies it by the same matrix and the activation's slope"
+        )
+        if not ratio < slack * TIME_LIMIT:
+            return "exploding", f"{evidence}. Smaller recurrent weights or clipping contain it."
+        # Gates can learn to hold their state, so their decay at the start settles nothing.
+        if ratio < 1 / (slack * TIME_LIMIT) and layer.kind == "RNN":
+            return "vanishing", f"{evidence}. A GRU's or LSTM's gates give it a way round."
+    return None
+
+
+def _why_healthy(diagnosis: Diagnosis, measurable: list[int]) -> str:
+    if diagnosis.ratio is None:
+        return "the gradient reaches the first layer, with no depth to lose it in."
+    return (
+        f"layer {measurable[0] + 1} gets {_share(diagnosis.ratio)} the gradient that layer "
+        f"{measurable[-1] + 1} gets."
+    )
+
+
+def _why_it_shrinks(hidden: list[LayerFinding], output: LayerFinding | None = None) -> str:
+    activation, needed, scale = _typical(hidden[1:] or [output or hidden[0]], hidden)
+    saturated = statistics.fmean(layer.saturated or 0 for layer in hidden)
+    if saturated > 0.5:
+        return f"{saturated:.0%} of the {activation} units are saturated, with almost no slope."
+    if activation == "sigmoid":
+        too_small = f", and fan_in × Var(w) is only {scale:.2g}" if scale < 0.5 else ""
+        return f"Sigmoid's slope is at most 0.25{too_small}."
+    if scale < 0.9 * needed:
+        return f"The weights are too small: {_scale_against(scale, activation, needed)}"
+    return "Each layer passes on a little less than it gets, and there is no way round them."
+
+
+def _why_it_grows(diagnosis: Diagnosis, hidden: list[LayerFinding]) -> str:
+    activation, needed, scale = _typical(hidden[1:] or hidden, hidden)
+    skips = "skip" in diagnosis.features
+    normalised = any(feature.endswith("_norm") for feature in diagnosis.features)
+    if "batch_norm" in diagnosis.features and not skips:
+        return (
+            "BatchNorm keeps the activations steady, but without skip connections it enlarges "
+            "the gradient at every layer, whatever the weights' size (Yang et al. 2019)."
+        )
+    if scale > 1.2 * needed:
+        return f"The weights are too large: {_scale_against(scale, activation, needed)}"
+    if skips and not normalised:
+        return "Each residual branch adds its variance to the stream, and no norm reins it in."
+    return "Each layer passes on more than it gets."
+
+
+def _typical(weighed: list[LayerFinding], hidden: list[LayerFinding]) -> tuple[str, int, float]:
+    """The commonest activation, the weight scale that suits it, and the median weight scale."""
+    names = Counter(layer.activation for layer in hidden if layer.activation)
+    activation = names.most_common(1)[0][0] if names else "a linear layer"
+    needed = 1 if activation in ("tanh", "sigmoid", "a linear layer") else 2
+    return activation, needed, statistics.median(layer.weight_scale or 0 for layer in weighed)
+
+
+def _scale_against(scale: float, activation: str, needed: int) -> str:
+    return f"fan_in × Var(w) is {scale:.3g}, where {activation} needs about {needed}."
+
+
+def _per_layer(gain: float) -> str:
+    factor = max(gain, 1 / gain)
+    digits = 2 if factor < 1.5 else 1
+    return f"{'shrinks' if gain < 1 else 'grows'} {factor:.{digits}f}× per layer"
+
+
+def _share(ratio: float) -> str:
+    if 0.01 <= ratio < 10_000:
+        return f"{ratio:.2g}×" if ratio < 10 else f"{ratio:,.0f}×"
+    return f"{ratio:.0e} of" if ratio < 1 else f"{ratio:.0e} times"

@@ -1,0 +1,103 @@
+"""Turn a traced forward pass and its loss into a diagnosis."""
+
+import math
+from itertools import islice
+
+import torch
+from torch import Tensor, nn
+
+from course_nn.flow import weights
+from course_nn.flow.findings import Diagnosis, LayerFinding
+from course_nn.flow.judge import judge
+from course_nn.flow.layers import Layer
+from course_nn.flow.norms import on_host, total_norm
+from course_nn.flow.theory import predict
+from course_nn.flow.through_time import gradient_through_time
+from course_nn.flow.trace import Trace, Visit, gradients
+
+JACOBIAN_ROWS = 10
+
+
+def measure(trace: Trace, loss: Tensor, thorough: bool = True, scale: float = 1.0) -> Diagnosis:
+    """`scale` is what a loss scaler has multiplied the loss by."""
+    if not trace.visits:
+        raise ValueError("No layer with a weight matrix ran, so there is no gradient to follow.")
+    if loss.numel() != 1 or not loss.requires_grad:
+        raise ValueError("The loss must be one number that depends on some trainable weight.")
+
+    layers = [*trace.visits, *(layer for layer in trace.layers if layer not in trace.visits)]
+    visits = [trace.visits.get(layer, Visit()) for layer in layers]
+    wanted = [[*v.edges, *layer.trainable] for layer, v in zip(layers, visits, strict=True)]
+    found = iter(gradients(loss, [item for items in wanted for item in items]))
+
+    findings = []
+    for layer, visit in zip(layers, visits, strict=True):
+        at_outputs = list(islice(found, len(visit.edges)))
+        at_weights = list(islice(found, len(layer.trainable)))
+        if scale != 1:
+            at_outputs = [g if g is None else g.float() / scale for g in at_outputs]
+            at_weights = [g if g is None else g / scale for g in at_weights]
+        findings.append(_describe(layer, visit, at_outputs, at_weights, thorough))
+
+    diagnosis = Diagnosis(findings, loss.item() / scale, sorted(trace.features))
+    judge(diagnosis)
+    if thorough:
+        predict(diagnosis, trace)
+    return diagnosis
+
+
+def _describe(
+    layer: Layer,
+    visit: Visit,
+    at_outputs: list[Tensor | None],
+    at_weights: list[Tensor | None],
+    thorough: bool,
+) -> LayerFinding:
+    found = LayerFinding(layer.name, layer.kind)
+    found.signal_norm, found.grad_norm = _norm(at_outputs), _norm(at_weights)
+    if found.grad_norm is None:
+        found.status = "frozen" if visit.calls and not layer.trainable else "unused"
+
+    if visit.output:
+        units = visit.activated or visit.output
+        found.variance = visit.output.mean_square if visit.output.finite else math.inf
+        found.activation, found.dead, found.saturated = (
+            visit.activation,
+            units.dead,
+            units.saturated,
+        )
+        found.activation_mean, found.activation_std = units.mean, units.std
+    found.head_entropy = visit.head_entropy
+
+    weight = weights.main_weight(layer)
+    gradient = next((g.to_dense() for g in at_weights if g is not None), None)
+    found.weight_scale = weights.scale(weight)
+    found.identical_weights = weights.rows_are_identical(weight)
+    if found.identical_weights and gradient is not None:
+        found.identical_gradients = weights.rows_are_identical(gradient)
+    if isinstance(layer.module, nn.RNNBase) and visit.arguments and visit.calls == 1 and at_outputs:
+        found.time_gradient = gradient_through_time(layer.module, *visit.arguments, at_outputs)
+    if thorough:
+        found.weight_singular_values = weights.singular_values(weight)
+        found.histogram = None if gradient is None else weights.histogram(gradient)
+    return found
+
+
+def _norm(tensors: list[Tensor | None]) -> float | None:
+    present = [tensor for tensor in tensors if tensor is not None]
+    return total_norm(present).item() if present else None
+
+
+def add_jacobians(diagnosis: Diagnosis, trace: Trace, output: Tensor) -> None:
+    """Singular values of ∂output / ∂(each layer's output): the product of all the layers above.
+
+    The trace is of one example. Only its last few outputs are used, at a backward pass each.
+    """
+    edges = {layer.name: visit.edges[0] for layer, visit in trace.visits.items() if visit.edges}
+    outputs = output.flatten()[-JACOBIAN_ROWS:]
+    rows = [gradients(one, list(edges.values())) for one in outputs]
+    findings = {layer.name: layer for layer in diagnosis.layers}
+    for name, parts in zip(edges, zip(*rows, strict=True), strict=True):
+        if parts[0] is not None and name in findings:
+            jacobian = on_host(torch.stack([part.flatten() for part in parts]))
+            findings[name].jacobian_singular_values = weights.singular_values(jacobian)

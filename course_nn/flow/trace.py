@@ -1,0 +1,175 @@
+"""Watch one forward pass of any model, without changing what it computes.
+
+Module hooks see the layers. A torch function mode sees what hooks cannot: activations called as
+functions, bare parameters, skip connections and attention.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from course_nn.flow import attention
+from course_nn.flow.layers import CONVOLUTIONS, Layer, find_layers
+from course_nn.flow.units import ACTIVATIONS, Units, describe_units
+
+NORMS = {"batch_norm", "layer_norm", "group_norm", "rms_norm", "instance_norm"}
+
+
+@dataclass
+class Visit:
+    """What one layer did during the pass."""
+
+    edges: list[GradientEdge] = field(default_factory=list)  # where its outputs join the graph
+    calls: int = 0
+    output: Units | None = None
+    activation: str | None = None
+    function: Callable[[Tensor], Tensor] | None = None
+    activated: Units | None = None
+    head_entropy: list[float] | None = None
+    arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # kept for recurrent layers
+
+
+class Trace(TorchFunctionMode):
+    """`with Trace(model) as trace: model(x)`. With `statistics=False` it only finds the edges."""
+
+    def __init__(self, model: nn.Module, statistics: bool = True) -> None:
+        super().__init__()
+        self.layers = find_layers(model)
+        self.visits: dict[Layer, Visit] = {}  # in the order of their first call
+        self.features: set[str] = set()
+        self.first_input: Units | None = None
+        self.is_chain = True  # so far only Linear, activation, Linear, ...
+        self._statistics = statistics
+        self._owner = {id(w): layer for layer in self.layers for w in layer.weights}
+        self._alive: list[Tensor] = []  # so that no id in _owner is reused
+        self._buffers = {id(buffer) for buffer in model.buffers()}
+        self._latest: Layer | None = None
+        self._chain_end: Tensor | None = None
+        self._inside_layer = False
+
+    def __enter__(self) -> Self:
+        self._hooks = []
+        for layer in self.layers:
+            if layer.module is not None:
+                leave = partial(self._leave, layer)
+                self._hooks.append(layer.module.register_forward_pre_hook(self._enter))
+                self._hooks.append(layer.module.register_forward_hook(leave, with_kwargs=True))
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        for hook in self._hooks:
+            hook.remove()
+        super().__exit__(*error)
+
+    def _enter(self, module: nn.Module, args: Any) -> None:
+        self._inside_layer = True
+
+    def _leave(self, layer: Layer, module: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
+        follows_chain = bool(args) and (not self.visits or args[0] is self._chain_end)
+        self.is_chain &= (
+            isinstance(module, nn.Linear) and follows_chain and layer not in self.visits
+        )
+        if self.is_chain and not self.visits and self._statistics:
+            self.first_input = describe_units(args[0], axis=-1)
+        output = self._record(layer, output)
+        if isinstance(module, nn.RNNBase):
+            self.visits[layer].arguments = args, kwargs
+        if isinstance(module, nn.MultiheadAttention) and self._statistics:
+            self.visits[layer].head_entropy = attention.entropy_of_module(module, args, kwargs)
+        self._inside_layer = False
+        return output
+
+    def _record(self, layer: Layer, output: Any) -> Any:
+        visit = self.visits.setdefault(layer, Visit())
+        visit.calls += 1
+
+        def watch(tensor: Tensor) -> Tensor:
+            if tensor.requires_grad:
+                if tensor._is_view():  # changed in place, a view would drop out of the graph
+                    tensor = tensor.clone()
+                visit.edges.append(get_gradient_edge(tensor))
+            return tensor
+
+        output = (
+            watch(output) if isinstance(output, Tensor) else tree_map_only(Tensor, watch, output)
+        )
+        first = output if isinstance(output, Tensor) else tree_leaves(output)[0]
+        if self._statistics and visit.output is None:
+            visit.output = describe_units(first, _unit_axis(layer, first))
+        self._latest, self._chain_end = layer, first
+        return output
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        result = func(*args, **kwargs)
+        if self._inside_layer or not isinstance(result, Tensor):
+            return result
+        name = getattr(func, "__name__", "").strip("_")
+        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, Tensor)]
+        if any(id(tensor) in self._owner for tensor in tensors):
+            return self._see_bare_weight(name, tensors, result)
+        if name in ACTIVATIONS and args:
+            self._see_activation(
+                name, lambda z: func(z.clone(), *args[1:], **kwargs), args[0], result
+            )
+        elif name in NORMS:
+            self.features.add(name)
+        elif name in ("add", "iadd") and _is_skip(tensors):
+            self.features.add("skip")
+            self.is_chain = False
+        elif name == "scaled_dot_product_attention" and self._latest and self._statistics:
+            self.visits[self._latest].head_entropy = attention.entropy_of_call(*args, **kwargs)
+        return result
+
+    def _see_bare_weight(self, name: str, tensors: list[Tensor], result: Tensor) -> Tensor:
+        layer = next(self._owner[id(t)] for t in tensors if id(t) in self._owner)
+        if name in ("to", "type_as") and id(tensors[0]) not in self._owner:
+            return result
+        if not result.requires_grad or result.ndim == 0 or (layer.module and layer in self.visits):
+            return result  # such as a penalty on the weights, which is not a layer's output
+        if all(id(t) in self._owner or id(t) in self._buffers for t in tensors):
+            self._owner[id(result)] = layer  # still the weight, as in W.T
+            self._alive.append(result)
+            return result
+        self.is_chain = False
+        return self._record(layer, result)
+
+    def _see_activation(self, name: str, function: Callable, given: Tensor, result: Tensor) -> None:
+        if self._latest is None or (visit := self.visits[self._latest]).activation:
+            return
+        visit.activation, visit.function = name, function
+        if self._statistics:
+            visit.activated = describe_units(result, _unit_axis(self._latest, result), name, given)
+        if given is self._chain_end:
+            self._chain_end = result
+
+
+def _unit_axis(layer: Layer, tensor: Tensor) -> int:
+    is_map = isinstance(layer.module, CONVOLUTIONS) or (layer.module is None and tensor.ndim > 3)
+    return 1 if is_map and tensor.ndim > 1 else -1
+
+
+def _is_skip(tensors: list[Tensor]) -> bool:
+    return (
+        len(tensors) == 2
+        and tensors[0].shape == tensors[1].shape
+        and all(tensor.requires_grad for tensor in tensors)
+    )
+
+
+def gradients(
+    outputs: Any, inputs: list[Any], weights: Tensor | None = None
+) -> list[Tensor | None]:
+    """Gradients that leave both the graph and every .grad as they were."""
+    if not inputs:
+        return []
+    return list(torch.autograd.grad(outputs, inputs, weights, retain_graph=True, allow_unused=True))

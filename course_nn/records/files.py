@@ -1,0 +1,112 @@
+"""Writes that either replace a file whole or leave it alone."""
+
+import csv
+import io
+import json
+import math
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from course_nn.errors import BadInput, Failure
+
+FORMAT = 1
+OUTPUTS = Path("outputs")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside the file, then rename. A rename from another file system would not be atomic."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        kept = " The earlier version is intact." if path.exists() else ""
+        raise Failure(f"Could not write {path}: {error.strerror or error}.{kept}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, content: dict[str, Any], indent: int | None = 1) -> None:
+    """Strict JSON, with null for whatever is not finite."""
+    write_text(path, json.dumps({"format": FORMAT, **finite(content)}, indent=indent) + "\n")
+
+
+def finite(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    return [finite(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The file's content, or {} if there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.pop("format")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise BadInput(f"{path} is damaged: {error!r}") from None
+    if version != FORMAT:
+        raise BadInput(f"{path} has format {version}, from a newer course-nn. Upgrade to open it.")
+    return content
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in (header, *rows)
+    )
+    write_text(path, text.getvalue())
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+
+def read_columns(path: Path) -> dict[str, list[float]]:
+    """A CSV file of numbers, by column, with NaN for blanks. {} if there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            columns = zip(*csv.reader(file), strict=True)
+            return {name: [float(cell or "nan") for cell in cells] for name, *cells in columns}
+    except (ValueError, csv.Error) as error:
+        raise BadInput(f"{path} is damaged: {error}") from None
+
+
+def make_folder(out: str | Path | None, name: str) -> Path:
+    """The folder `out`, or else a new one under outputs/ that no other process can also get."""
+    folder = Path(out or OUTPUTS / f"{name}-{time.strftime('%m%d-%H%M%S')}-{secrets.token_hex(3)}")
+    try:
+        folder.mkdir(parents=True, exist_ok=out is not None)
+        (trial := folder / f".{secrets.token_hex(4)}.partial").touch()
+        trial.unlink()
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder with out=FOLDER."
+        ) from None
+    return folder.absolute()

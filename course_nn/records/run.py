@@ -1,0 +1,157 @@
+"""A run's folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from course_nn.config.checks import validate
+from course_nn.config.naming import differences, folder_name
+from course_nn.config.schema import Config
+from course_nn.errors import BadInput, Failure
+from course_nn.records import files
+
+ENDED = ("finished", "diverged")
+TOTALS = ("step", "total norm", "total norm after clipping")
+
+
+@dataclass(frozen=True)
+class JsonRecord:
+    path: Path
+    indent: int | None = 1
+
+    def read(self) -> dict[str, Any]:
+        return files.read_json(self.path)
+
+    def write(self, content: dict[str, Any]) -> None:
+        files.write_json(self.path, content, self.indent)
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.config_file = folder / "config.yaml"
+        self.checkpoint = folder / "last.ckpt"
+        self.tensorboard = folder / "tensorboard"
+        self.report = folder / "report.html"
+        self.metrics = folder / "metrics.csv"
+        self.gradients = folder / "gradients.csv"
+        self.result = JsonRecord(folder / "result.json")
+        self.diagnosis = JsonRecord(folder / "diagnosis.json")
+        self.environment = JsonRecord(folder / "environment.json")
+        self.probes = JsonRecord(folder / "probes.json", indent=None)
+        self.exhibits = JsonRecord(folder / "exhibits.json", indent=None)
+        self.job = JsonRecord(folder / "job.json")  # its place in a sweep or study
+
+    @classmethod
+    def create(cls, config: Config, prefix: str = "") -> Self:
+        """Claim a folder for a new run."""
+        run = cls(files.make_folder(config.out, prefix + folder_name(differences(config))))
+        taken = BadInput(
+            f"{run.folder} already holds a run, which is never overwritten. Choose another out=, "
+            "or continue it with: course-nn resume FOLDER"
+        )
+        if any(path.exists() for path in (run.checkpoint, run.result.path, run.report)):
+            raise taken
+        try:
+            run.config_file.touch(exist_ok=False)  # of two runs that start at once, one wins
+        except FileExistsError:
+            raise taken from None
+        run.write_config(config)
+        return run
+
+    @classmethod
+    def open(cls, folder: str | Path) -> Self:
+        run = cls(Path(folder).expanduser().absolute())
+        if not run.config_file.is_file():
+            raise BadInput(f"{folder} is not a run's folder: it has no config.yaml.")
+        return run
+
+    @classmethod
+    def find(cls, folder: Path) -> list[Self]:
+        """The runs in or under a folder, other than a study's superseded ones."""
+        found = []
+        for parent, folders, names in os.walk(folder):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            if "study.json" in names:
+                folders[:] = [name for name in folders if name == "runs"]
+            if "config.yaml" in names and "result.json" in names:
+                found.append(cls(Path(parent)))
+                folders.clear()
+        return found
+
+    def abandon(self) -> None:
+        """Give up a folder in which nothing has been trained yet."""
+        if not self.checkpoint.exists():
+            for path in (self.config_file, self.environment.path, self.result.path):
+                path.unlink(missing_ok=True)
+            (self.folder / ".lock").unlink(missing_ok=True)
+            with suppress(OSError):
+                self.tensorboard.rmdir()
+            with suppress(OSError):
+                self.folder.rmdir()
+
+    def write_config(self, config: Config) -> None:
+        content = yaml.safe_dump(config.as_dict(), sort_keys=False, allow_unicode=True)
+        files.write_text(self.config_file, content)
+
+    def read_config(self) -> Config:
+        """As plain YAML: nothing in it is interpolated, imported or run."""
+        try:
+            return validate(yaml.safe_load(self.config_file.read_bytes()))
+        except (yaml.YAMLError, BadInput) as error:
+            raise BadInput(f"{self.config_file} is damaged: {error}") from None
+
+    @property
+    def status(self) -> str | None:
+        return self.result.read().get("status")
+
+    def write_result(self, status: str, facts: dict[str, Any]) -> None:
+        self.result.write({"status": status, "steps": 0, "parameters": None, "metrics": {}} | facts)
+
+    def write_failure(self, error: Exception) -> None:
+        message = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
+        facts = {"status": "failed", "error": message, "bad_input": isinstance(error, BadInput)}
+        self.write_result("failed", self.result.read() | facts)
+
+    def write_metrics(self, rows: list[dict[str, float]]) -> None:
+        names = list({name: None for row in [{"step": 0}, *rows] for name in row})
+        files.write_csv(self.metrics, names, ([row.get(name) for name in names] for row in rows))
+
+    def write_gradients(self, layers: list[str], rows: list[list[float]]) -> None:
+        lines = ([int(step), *norms] for step, *norms in rows)
+        files.write_csv(self.gradients, [*TOTALS, *layers], lines)
+
+    def read_metrics(self) -> dict[str, list[float]]:
+        return files.read_columns(self.metrics)
+
+    def read_gradients(self) -> dict[str, list[float]]:
+        """The columns of TOTALS, then one for each layer."""
+        return files.read_columns(self.gradients)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other processes from training in this folder. The lock dies with its process."""
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise BadInput(f"{self.folder} is being trained by another process.") from None
+        with lock:
+            for leftover in self.folder.glob(".*.partial"):
+                leftover.unlink()
+            yield
+
+    def fresh_tensorboard(self) -> Path:
+        """TensorBoard is a view of the records, so a resumed run draws it again from the start."""
+        if self.tensorboard.is_symlink():
+            self.tensorboard.unlink()
+        self.tensorboard.mkdir(exist_ok=True)
+        for events in self.tensorboard.glob("events.out.tfevents.*.course-nn"):
+            events.unlink()
+        return self.tensorboard

@@ -1,0 +1,1 @@
+"""Terminal tables, figures, pages and TensorBoard, all drawn from records."""

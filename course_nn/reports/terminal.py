@@ -1,0 +1,100 @@
+"""What the commands print."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from course_nn.records.run import Run
+from course_nn.reports.wording import metrics_table, number, outcome_line, printable, verdict_lines
+
+BAR = 16  # characters
+COLOURS = {"healthy": "green", "supported": "green", "inconclusive": "yellow"}
+
+
+def console() -> Console:
+    return Console(
+        markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
+    )
+
+
+def say(text: object = "", style: str = "") -> None:
+    console().print(Text(printable(text), style), soft_wrap=True)
+
+
+def show_table(rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> None:
+    """The first row is the header. Columns not in `left` are aligned to the right."""
+    if not rows:
+        return
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for index, title in enumerate(rows[0]):
+        table.add_column(
+            printable(title), justify="left" if index in left else "right", overflow="fold"
+        )
+    for row in rows[1:]:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console().print(table)
+
+
+def progress_bar() -> Progress:
+    return Progress(
+        BarColumn(),
+        TextColumn("{task.description}", markup=False),
+        TimeRemainingColumn(compact=True),
+        TextColumn("left"),
+        console=console(),
+        transient=True,
+        refresh_per_second=4,
+        disable=not sys.stdout.isatty(),
+    )
+
+
+def show_layers(diagnosis: dict[str, Any], most: int | None = None) -> None:
+    """A row per layer, or for `most` evenly spaced ones. The bars are logarithmic."""
+    layers = list(enumerate(diagnosis["layers"], start=1))
+    if most and len(layers) > most:
+        layers = [layers[round(i * (len(layers) - 1) / (most - 1))] for i in range(most)]
+    logs = [math.log10(layer["signal_norm"]) for _, layer in layers if layer["signal_norm"]] or [0]
+    top, decades = max(logs), max(3.0, max(logs) - min(logs))
+
+    def bar(norm: float | None) -> str:
+        return "█" * round(1 + (BAR - 1) * (1 + (math.log10(norm) - top) / decades)) if norm else ""
+
+    def norm(value: float | None) -> str:
+        return "–" if value is None else f"{value:.1e}"
+
+    columns = {
+        "layer": [f"{index:>2} {layer['name']}" for index, layer in layers],
+        "": [bar(layer["signal_norm"]) for _, layer in layers],
+        "output grad": [norm(layer["signal_norm"]) for _, layer in layers],
+        "theory": [norm(layer["predicted_signal_norm"]) for _, layer in layers],
+        "weight grad": [norm(layer["grad_norm"]) for _, layer in layers],
+    }
+    for share in ("dead", "saturated"):
+        columns[share] = [number(layer[share], share) for _, layer in layers]
+    shown = {title: cells for title, cells in columns.items() if set(cells) != {"–"}}
+    show_table([list(shown), *zip(*shown.values(), strict=True)], left=(0, 1))
+
+
+def show_verdict(diagnosis: dict[str, Any]) -> None:
+    verdict, *rest = verdict_lines(diagnosis)
+    say(verdict, f"bold {COLOURS.get(diagnosis['verdict'], 'red')}")
+    for line in rest:
+        say(line)
+
+
+def show_run(run: Run) -> None:
+    result, diagnosis = run.result.read(), run.diagnosis.read()
+    say(outcome_line(result), "bold" if result["status"] == "finished" else "bold red")
+    show_table(metrics_table(result["metrics"]))
+    if diagnosis:
+        say("\nGradients at step 0")
+        show_layers(diagnosis, most=10)
+        say()
+        show_verdict(diagnosis)
+    say(f"\nFiles: {run.folder}\nOpen report.html there, or run course-nn board.")

@@ -1,0 +1,1 @@
+"""One LightningModule, and the one way to run a config."""
