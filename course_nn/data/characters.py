@@ -22,11 +22,11 @@ from course_nn.data.dataset import (
     generator,
     visiting_order,
 )
-from course_nn.data.user_files import read_text
+from course_nn.user_files import read_text
 from course_nn.errors import BadInput
 
-# The last tenth validates, as in nanoGPT. The test text is the 2% before it.
-TEST_FROM, VAL_FROM = 0.88, 0.9
+# The last tenth validates, as in nanoGPT. The test text is the first 2%.
+TRAIN_FROM, VAL_FROM = 0.02, 0.9
 
 
 @dataclass
@@ -82,8 +82,8 @@ def _characters(config: Data, text: str) -> Dataset:
     token_of[[ord(letter) for letter in alphabet]] = range(len(alphabet))
     tokens = torch.from_numpy(token_of[points])
 
-    parts = tokens.tensor_split([int(TEST_FROM * len(text)), int(VAL_FROM * len(text))])
-    train, test, val = (
+    parts = tokens.tensor_split([int(TRAIN_FROM * len(text)), int(VAL_FROM * len(text))])
+    test, train, val = (
         TextSplit(F.pad(part, (0, config.context), value=IGNORE), config.context) for part in parts
     )
     size = len(alphabet)

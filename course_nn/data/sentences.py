@@ -26,7 +26,7 @@ from course_nn.data.dataset import (
     keep_first,
     visiting_order,
 )
-from course_nn.data.user_files import read_text
+from course_nn.user_files import read_text
 from course_nn.errors import BadInput
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]

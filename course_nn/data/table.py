@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from course_nn.data.user_files import read_text
+from course_nn.user_files import read_text
 from course_nn.errors import BadInput, suggest
 
 MAX_COLUMNS = 5000

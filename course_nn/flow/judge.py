@@ -42,6 +42,10 @@ def _signal(layer: LayerFinding) -> float:
     return layer.signal_norm or 0.0
 
 
+def _is_normalised(diagnosis: Diagnosis) -> bool:
+    return any(feature.endswith("_norm") for feature in diagnosis.features)
+
+
 def _symmetric(hidden: list[LayerFinding]) -> Judgement:
     copies = [layer for layer in hidden if layer.identical_weights]
     stuck = [layer for layer in copies if layer.identical_gradients and layer.grad_norm]
@@ -100,8 +104,9 @@ def _across_depth(
     first, last = measurable[0] + 1, measurable[-1] + 1
     against_output = _signal(hidden[first - 1]) / _signal(reached[-1])
     ratio, limit = diagnosis.ratio or 1.0, slack * RATIO_LIMIT
-    # Each skip connection adds to the gradient, so it grows with depth, though not exponentially.
-    growth_limit = limit * (max(1, len(hidden) / 10) if "skip" in diagnosis.features else 1)
+    growth_limit = limit
+    if "skip" in diagnosis.features and _is_normalised(diagnosis):
+        growth_limit *= max(1, len(hidden) / 3)  # here it grows with depth, but not exponentially
     if ratio < 1 / limit or (ratio > growth_limit and against_output > 1):
         evidence = (
             f"the gradient {_per_layer(diagnosis.gain or 1)}, so layer {first} gets "
@@ -165,7 +170,6 @@ def _why_it_shrinks(hidden: list[LayerFinding], output: LayerFinding | None = No
 def _why_it_grows(diagnosis: Diagnosis, hidden: list[LayerFinding]) -> str:
     activation, needed, scale = _typical(hidden[1:] or hidden, hidden)
     skips = "skip" in diagnosis.features
-    normalised = any(feature.endswith("_norm") for feature in diagnosis.features)
     if "batch_norm" in diagnosis.features and not skips:
         return (
             "BatchNorm keeps the activations steady, but without skip connections it enlarges "
@@ -173,7 +177,7 @@ def _why_it_grows(diagnosis: Diagnosis, hidden: list[LayerFinding]) -> str:
         )
     if scale > 1.2 * needed:
         return f"The weights are too large: {_scale_against(scale, activation, needed)}"
-    if skips and not normalised:
+    if skips and not _is_normalised(diagnosis):
         return "Each residual branch adds its variance to the stream, and no norm reins it in."
     return "Each layer passes on more than it gets."
 

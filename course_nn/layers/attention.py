@@ -1,10 +1,15 @@
 """Multi-head attention (Vaswani et al. 2017) and additive attention (Bahdanau et al. 2014)."""
 
+from contextlib import nullcontext
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from course_nn.layers.positions import Rotary
+
+SHORT = 256  # tokens. Up to here, plain matrix products beat the CPU's tiled kernel.
 
 
 class PackedLinear(nn.Linear):
@@ -31,7 +36,11 @@ class MultiHeadAttention(nn.Module):
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
         visible = None if mask is None else mask[:, None, None, :]
-        found = F.scaled_dot_product_attention(q, k, v, visible, is_causal=causal, scale=self.scale)
+        is_short = q.is_cpu and k.shape[-2] <= SHORT
+        with sdpa_kernel(SDPBackend.MATH) if is_short else nullcontext():
+            found = F.scaled_dot_product_attention(
+                q, k, v, visible, is_causal=causal, scale=self.scale
+            )
         return self.mix(found.transpose(1, 2).flatten(2))
 
 

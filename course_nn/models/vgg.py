@@ -33,12 +33,13 @@ class VGG(nn.Module):
             for _ in range(convolutions):
                 self.features.extend([conv_norm(channels, filters, 3, norm), activation()])
                 channels = filters
-            self.features.append(nn.MaxPool2d(2, ceil_mode=True))
+            if min(sides) > 2 or stage == 4:  # on a 1×1 map, a kernel would see only padding
+                self.features.append(nn.MaxPool2d(2, ceil_mode=True))
+                sides = [math.ceil(side / 2) for side in sides]
 
-        pixels = math.prod(math.ceil(side / 2**5) for side in sides)
-        units = width * (64 if min(sides) >= FULL_SIZE_FROM else 8)
+        units = width * (64 if min(shape[1:]) >= FULL_SIZE_FROM else 8)
         self.dense = nn.Sequential(
-            Dense(channels * pixels, units, activation, norm, dropout),
+            Dense(channels * math.prod(sides), units, activation, norm, dropout),
             Dense(units, units, activation, norm, dropout),
         )
         self.head = nn.Linear(units, outputs)

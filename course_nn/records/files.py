@@ -19,6 +19,10 @@ FORMAT = 1
 OUTPUTS = Path("outputs")
 
 
+class InUse(BadInput):
+    """Another process is working in the folder."""
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write beside the file, then rename. A rename from another file system would not be atomic."""
@@ -110,3 +114,18 @@ def make_folder(out: str | Path | None, name: str) -> Path:
             f"Cannot write to {folder}: {error.strerror}. Choose another folder with out=FOLDER."
         ) from None
     return folder.absolute()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes from working in a folder. The lock dies with its process."""
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InUse(f"{folder} is in use by another process.") from None
+    with lock:
+        for leftover in folder.glob(".*.*.partial"):
+            leftover.unlink()
+        yield

@@ -1,8 +1,7 @@
 """A run's folder."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -132,20 +131,6 @@ class Run:
     def read_gradients(self) -> dict[str, list[float]]:
         """The columns of TOTALS, then one for each layer."""
         return files.read_columns(self.gradients)
-
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Keep other processes from training in this folder. The lock dies with its process."""
-        from filelock import FileLock, Timeout
-
-        try:
-            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise BadInput(f"{self.folder} is being trained by another process.") from None
-        with lock:
-            for leftover in self.folder.glob(".*.partial"):
-                leftover.unlink()
-            yield
 
     def fresh_tensorboard(self) -> Path:
         """TensorBoard is a view of the records, so a resumed run draws it again from the start."""

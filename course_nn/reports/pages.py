@@ -1,6 +1,7 @@
 """Self-contained HTML pages. Everything that goes into one is escaped."""
 
 import base64
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters["number"] = number
+TEMPLATES.filters["command"] = shlex.join
 TEMPLATES.filters["inline"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from course_nn.records.run import Run
+from course_nn.reports import study_tables
 from course_nn.reports.wording import metrics_table, number, outcome_line, printable, verdict_lines
 
 BAR = 16  # characters
@@ -23,8 +24,8 @@ def console() -> Console:
     )
 
 
-def say(text: object = "", style: str = "") -> None:
-    console().print(Text(printable(text), style), soft_wrap=True)
+def say(text: object = "", style: str = "", on: Console | None = None) -> None:
+    (on or console()).print(Text(printable(text), style), soft_wrap=True)
 
 
 def show_table(rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> None:
@@ -41,13 +42,14 @@ def show_table(rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> 
     console().print(table)
 
 
-def progress_bar() -> Progress:
+def progress_bar(estimate_over: float = 30) -> Progress:
     return Progress(
         BarColumn(),
         TextColumn("{task.description}", markup=False),
         TimeRemainingColumn(compact=True),
         TextColumn("left"),
         console=console(),
+        speed_estimate_period=estimate_over,
         transient=True,
         refresh_per_second=4,
         disable=not sys.stdout.isatty(),
@@ -98,3 +100,19 @@ def show_run(run: Run) -> None:
         say()
         show_verdict(diagnosis)
     say(f"\nFiles: {run.folder}\nOpen report.html there, or run course-nn board.")
+
+
+def show_study(summary: dict[str, Any]) -> None:
+    say(f"\n{summary['title']}", "bold")
+    for line in (summary["question"], study_tables.scale_note(summary)):
+        if line:
+            say(line)
+    say()
+    show_table(study_tables.results_table(summary))
+    say(study_tables.table_note(summary), "dim")
+    for claim in summary["claims"]:
+        say(
+            f"\n{claim['verdict'].capitalize()}: {claim['text']}",
+            COLOURS.get(claim["verdict"], "red"),
+        )
+        say(claim["reason"], "dim")

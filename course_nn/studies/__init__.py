@@ -1,0 +1,1 @@
+"""Ablations: their specs, launching their runs, and judging their claims."""

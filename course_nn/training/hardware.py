@@ -63,8 +63,8 @@ def tune_process() -> None:
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, and faults them in again at the next step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
 
 

@@ -10,6 +10,7 @@ import torch
 from course_nn.config.naming import flatten
 from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Failure
+from course_nn.records.files import locked
 from course_nn.records.run import Run
 from course_nn.reports.tensorboard import Board
 from course_nn.training import checkpoints, conclusions, hardware, processes
@@ -31,7 +32,7 @@ class Options:
 def execute(run: Run, config: Config, options: Options) -> None:
     """Train from wherever the folder has got to, and write its records."""
     is_leader = processes.rank(config.trainer) == 0
-    with run.exclusive() if is_leader else nullcontext():
+    with locked(run.folder) if is_leader else nullcontext():
         try:
             experiment = _prepare(run, config, options, is_leader)
             with processes.companions(run, config):

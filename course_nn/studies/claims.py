@@ -1,0 +1,72 @@
+"""Judge a claim by a t interval over the differences between paired seeds."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from course_nn.studies.spec import Claim
+
+LEVEL = 0.05  # the chance of supporting a false claim, at most; the interval is 90%, two-sided
+FEWEST_SEEDS = 3
+
+
+class Judgement(NamedTuple):
+    verdict: str
+    reason: str
+
+
+def interval(values: Sequence[float]) -> tuple[float, float, float]:
+    """The mean, and its lower and upper bounds."""
+    from scipy.special import stdtrit  # Student's t quantile; scipy.stats is far slower to import
+
+    mean, spread = statistics.fmean(values), statistics.stdev(values)
+    reach = float(stdtrit(len(values) - 1, 1 - LEVEL)) * spread / math.sqrt(len(values))
+    return mean, mean - reach, mean + reach
+
+
+def judge(claim: Claim, first: Sequence[float | None], second: Sequence[float | None]) -> Judgement:
+    """`first` and `second` hold a value per seed. None is a run that gave none."""
+    pairs = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    if missing := len(first) - len(pairs):
+        reason = f"{missing} of {len(first)} seeds gave no {claim.metric}, and none may be dropped."
+        return Judgement("inconclusive", reason)
+    if len(pairs) < FEWEST_SEEDS:
+        return Judgement("inconclusive", f"A verdict needs at least {FEWEST_SEEDS} seeds.")
+    if claim.factor and min(map(min, pairs)) <= 0:
+        return Judgement("inconclusive", f"A ratio needs {claim.metric} above zero in every run.")
+
+    if claim.factor:
+        margin, differences = math.log(claim.factor), [math.log(a) - math.log(b) for a, b in pairs]
+    else:
+        margin, differences = claim.margin, [a - b for a, b in pairs]
+    mean, low, high = interval(differences)
+    least, most = {
+        "higher": (margin, math.inf),
+        "lower": (-math.inf, -margin),
+        "same": (-margin, margin),
+    }[claim.expect]
+    if least < low and high < most:
+        verdict = "supported"
+    else:
+        verdict = "refuted" if high <= least or low >= most else "inconclusive"
+
+    def shown(value: float) -> str:
+        if claim.factor:
+            return f"{math.exp(min(value, 700)):.3g}×"
+        if claim.metric.endswith(("accuracy", "error", "sparsity", "diverged")):
+            return f"{100 * value + 0.0:+.1f} points"
+        return f"{value + 0.0:+.3g}"
+
+    needs = {
+        "higher": f"more than {shown(least)}",
+        "lower": f"less than {shown(most)}",
+        "same": f"between {shown(least)} and {shown(most)}",
+    }[claim.expect]
+    other = claim.arms[1] if claim.value is None else f"{claim.value:g}"
+    return Judgement(
+        verdict,
+        f"{claim.metric}, {claim.arms[0]} against {other}: {shown(mean)} (90% interval "
+        f"{shown(low).removesuffix(' points')} to {shown(high).removesuffix(' points')}, "
+        f"{len(pairs)} seeds). The claim needs {needs}.",
+    )

@@ -1,0 +1,77 @@
+"""The numbers that a claim, table or figure can ask of a run."""
+
+import math
+import statistics
+from typing import Any
+
+from course_nn.records.run import ENDED, TOTALS, Run
+
+SPLITS = ("train", "val", "test")
+AT_THE_END = (
+    *(f"{split}_{name}" for split in SPLITS for name in ("loss", "accuracy", "error", "rmse")),
+    *("test_bleu", "test_bleu_short", "test_bleu_medium", "test_bleu_long", "long_over_short_bleu"),
+    *("sparsity", "weight_norm", "curvature", "steps_to_25_percent"),
+)
+AT_THE_START = ("gain", "gradient_ratio", "weight_gradient_ratio", "time_ratio", "head_entropy")
+NAMES = (*AT_THE_END, *AT_THE_START, "peak_gradient", "diverged", "steps")
+
+SMOOTHING = 5  # points of the training curve
+
+
+def measure(run: Run, wanted: set[str]) -> dict[str, float]:
+    """Whatever the run has a number for. The slower ones are read only if `wanted`."""
+    result = run.result.read()
+    found: dict[str, Any] = dict(result.get("metrics", {}))
+    if result.get("status") not in ENDED:
+        return {}
+    found |= {"diverged": float(result["status"] == "diverged"), "steps": result["steps"]}
+    for split in SPLITS:
+        if (accuracy := found.get(f"{split}_accuracy")) is not None:
+            found[f"{split}_error"] = 1 - accuracy
+    if found.get("test_bleu_short") and "test_bleu_long" in found:
+        found["long_over_short_bleu"] = found["test_bleu_long"] / found["test_bleu_short"]
+    if diagnosis := run.diagnosis.read():
+        found |= _at_the_start(diagnosis)
+    if "curvature" in wanted:
+        found["curvature"] = run.exhibits.read().get("plane", {}).get("curvature")
+    if "peak_gradient" in wanted:
+        found["peak_gradient"] = max(run.read_gradients().get(TOTALS[1], []), default=None)
+    if "steps_to_25_percent" in wanted:
+        found["steps_to_25_percent"] = _steps_to_error(run.read_metrics(), 0.25)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _at_the_start(diagnosis: dict[str, Any]) -> dict[str, float | None]:
+    layers = [layer for layer in diagnosis["layers"] if layer["status"] == "active"]
+    found = {"gain": diagnosis["gain"], "gradient_ratio": diagnosis["ratio"]}
+    if len(layers) > 2 and layers[0]["grad_norm"] and layers[-2]["grad_norm"]:
+        found["weight_gradient_ratio"] = layers[0]["grad_norm"] / layers[-2]["grad_norm"]
+    through_time = next(
+        (layer["time_gradient"] for layer in layers if layer["time_gradient"]), None
+    )
+    if through_time and through_time[0] is not None and through_time[-1]:
+        found["time_ratio"] = through_time[0] / through_time[-1]
+    if heads := [e for layer in layers for e in layer["head_entropy"] or [] if e is not None]:
+        found["head_entropy"] = statistics.fmean(heads)
+    return found
+
+
+def _steps_to_error(curves: dict[str, list[float]], error: float) -> float | None:
+    pairs = zip(curves.get("step", []), curves.get("train_accuracy", []), strict=False)
+    points = [(step, accuracy) for step, accuracy in pairs if not math.isnan(accuracy)]
+    for end in range(SMOOTHING, len(points) + 1):
+        steps, accuracies = zip(*points[end - SMOOTHING : end], strict=True)
+        if 1 - statistics.fmean(accuracies) <= error:
+            return statistics.fmean(steps)
+    return None
+
+
+def if_diverged(metric: str, others: list[float], first_loss: float | None) -> float | None:
+    """What a diverged run scores: the worst possible, or for a loss the worst seen."""
+    if metric.endswith("accuracy") or metric.startswith("test_bleu"):
+        return 0.0
+    if metric.endswith("error"):
+        return 1.0
+    if metric.endswith("loss") and first_loss is not None:
+        return max([*others, first_loss])
+    return max(others, default=None) if metric.endswith(("loss", "rmse")) else None

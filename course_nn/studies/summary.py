@@ -1,0 +1,96 @@
+"""Gather the arms' runs into the content of study.json."""
+
+from collections import Counter
+from typing import Any
+
+from course_nn.config.naming import differences
+from course_nn.studies import measures
+from course_nn.studies.arms import Arm
+from course_nn.studies.claims import Judgement, judge
+from course_nn.studies.spec import Claim, FigureSpec, Spec
+
+Record = dict[str, Any]
+
+
+def summarise(spec: Spec, arms: list[Arm], judges: bool = True) -> Record:
+    wanted = {*spec.metrics, *(claim.metric for claim in spec.claims)}
+    wanted |= {figure.metric for figure in spec.figures}
+    described = {arm.name: _describe(arm, wanted) for arm in arms}
+    runs = [run for arm in described.values() for run in arm["runs"]]
+    available = {name for run in runs for name in run["values"]}
+    _score_diverged_runs(runs, (available | wanted) & set(measures.AT_THE_END))
+
+    headline = next((m for m in ("test_accuracy", "test_bleu") if m in available), "test_loss")
+    usual = dict.fromkeys(("train_loss", "val_loss", headline, *(c.metric for c in spec.claims)))
+    figures = spec.figures or [
+        FigureSpec(kind="curves", metric="train_loss"),
+        FigureSpec(kind="bars", metric=headline),
+        FigureSpec(kind="profile"),
+    ]
+    unjudged = Judgement("inconclusive", "A smoke run judges nothing.")
+    return {
+        "title": spec.title,
+        "question": spec.question,
+        "setup": spec.setup,
+        "claims": [
+            claim.model_dump() | (_judge(claim, described) if judges else unjudged)._asdict()
+            for claim in spec.claims
+        ],
+        "metrics": spec.metrics or list(usual),
+        "figures": [figure.model_dump() for figure in figures],
+        "published": spec.published and spec.published.model_dump(),
+        "arms": list(described.values()),
+    }
+
+
+def _describe(arm: Arm, wanted: set[str]) -> Record:
+    runs = []
+    for seed, run in arm.runs.items():
+        result, diagnosis = run.result.read(), run.diagnosis.read()
+        runs.append(
+            {
+                "seed": seed,
+                "folder": str(run.folder),
+                "status": result.get("status", "failed"),
+                "parameters": result.get("parameters"),
+                "flow": diagnosis.get("verdict"),
+                "first_loss": diagnosis.get("loss"),
+                "values": measures.measure(run, wanted),
+            }
+        )
+    verdicts = Counter(run["flow"] for run in runs if run["flow"])
+    return {
+        "name": arm.name,
+        "family": arm.family or arm.name,
+        "swept": arm.swept,
+        "overrides": [o for o in differences(arm.config) if not o.startswith("seed=")],
+        "learning_rate": arm.config.optimizer.lr,
+        "rates_tried": arm.rates,
+        "parameters": next((run["parameters"] for run in runs if run["parameters"]), None),
+        "flow": "/".join(verdict for verdict, _ in verdicts.most_common()),
+        "runs": runs,
+    }
+
+
+def _score_diverged_runs(runs: list[Record], metrics: set[str]) -> None:
+    """Under `scores`, so that `values` holds only what was measured."""
+    seen = {m: [run["values"][m] for run in runs if m in run["values"]] for m in metrics}
+    worst = {metric: [max(values)] if values else [] for metric, values in seen.items()}
+    for run in runs:
+        if run["status"] == "diverged":
+            run["scores"] = {
+                m: measures.if_diverged(m, worst[m], run["first_loss"]) for m in metrics
+            }
+
+
+def _judge(claim: Claim, arms: dict[str, Record]) -> Judgement:
+    compared = [arms[name]["runs"] for name in claim.arms]
+    first, *second = (
+        [run["values"].get(claim.metric, run.get("scores", {}).get(claim.metric)) for run in runs]
+        for runs in compared
+    )
+    verdict, reason = judge(claim, first, second[0] if second else [claim.value] * len(first))
+    diverged = sum(run["status"] == "diverged" for runs in compared for run in runs)
+    if diverged and claim.metric in measures.AT_THE_END:
+        reason += f" {diverged} of these runs diverged, and count as the worst result."
+    return Judgement(verdict, reason)

@@ -1,0 +1,69 @@
+"""What a launcher calls, in whichever process or machine it has chosen."""
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from course_nn.config.checks import validate
+from course_nn.errors import Failure
+from course_nn.imports import heavy_imports
+from course_nn.records.run import ENDED, Run
+
+
+@dataclass
+class Worker:
+    """Its configs come from the command line's own process, never from the runs' folders."""
+
+    jobs: list[tuple[str, dict[str, Any]]]  # a folder and its config
+    launcher_pid: int
+
+    def __call__(self, launch_config: Any) -> None:
+        folder, values = self.jobs[launch_config.job]
+        run = Run(Path(folder))
+        if run.status in ENDED:
+            return
+        if os.getpid() != self.launcher_pid:
+            _become_worker(self.launcher_pid)
+        if "course_nn.training.run" not in sys.modules:
+            with heavy_imports():
+                import course_nn.training.run  # noqa: F401
+        from course_nn.training.run import Options, execute
+
+        try:
+            execute(run, validate(values), Options(alone=False, gpu=_gpu(launch_config.job)))
+        except Failure:
+            pass  # it is in the run's result.json, from where the study reports it
+        except Exception:
+            traceback.print_exc()
+
+
+@cache
+def _become_worker(launcher_pid: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the launcher answers Ctrl-C for all
+    if os.getppid() == launcher_pid:
+        threading.Thread(target=_die_with, args=(launcher_pid,), daemon=True).start()
+
+
+def _die_with(parent: int) -> None:
+    """After kill -9, an orphan would hold its run's lock against the next attempt."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+_first_job: list[int] = []
+
+
+def _gpu(job: int) -> int:
+    """A process stays on the GPU that its first job fell on."""
+    import torch
+
+    _first_job[:] = _first_job or [job]
+    return _first_job[0] % max(1, torch.cuda.device_count())
