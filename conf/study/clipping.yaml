@@ -14,7 +14,7 @@ arms:
   clipped_tuned: [trainer.clip=1]
 seeds: [1, 2, 3, 4, 5]
 learning_rates:
-  unclipped_tuned: [0.000003, 0.00001, 0.00003, 0.0001, 0.0003]
+  unclipped_tuned: [0.00001, 0.00003, 0.0001, 0.0003, 0.001]
   clipped_tuned: [0.003, 0.01, 0.03, 0.1, 0.3]
 metrics: [peak_gradient, test_accuracy]
 figures:

@@ -17,7 +17,7 @@ arms:
   transformer: [model=transformer, model.width=24, model.heads=2, model.patch=4, model.expansion=2]
   transformer_shuffled: [model=transformer, model.width=24, model.heads=2, model.patch=4, model.expansion=2, data.shuffled=true]
 seeds: [1, 2, 3]
-learning_rates: [0.003, 0.01, 0.03]
+learning_rates: [0.003, 0.01, 0.03, 0.1]
 metrics: [train_accuracy, test_accuracy]
 figures:
   - {kind: bars, metric: test_accuracy, title: "MNIST-1D, plain and shuffled"}

@@ -13,7 +13,7 @@ arms:
   xavier: [init=xavier, "model.depth=8,30"]
   he: [init=he, "model.depth=8,30"]
 seeds: [1, 2, 3, 4, 5]
-learning_rates: [0.0003, 0.001, 0.003, 0.01, 0.03]
+learning_rates: [0.0003, 0.001, 0.003, 0.01, 0.03, 0.1]
 metrics: [gain, train_loss, test_accuracy]
 figures:
   - {kind: bars, metric: test_accuracy, title: What each start leads to}

@@ -3,15 +3,15 @@ title: Memory
 question: How far back can each sequence model remember?
 setup: >-
   The adding problem, at the length after the @: add the two marked numbers in a sequence. Guessing
-  gives a loss of 0.167. Width 32, 600 steps, clipping at 1, and a learning rate for each arm.
-base: [data=adding, model.width=32, schedule=cosine, trainer.clip=1, trainer.max_steps=600, trainer.eval_every=200]
+  gives a loss of 0.167. Width 32, 800 steps, clipping at 1, and a learning rate for each arm.
+base: [data=adding, model.width=32, schedule=cosine, trainer.clip=1, trainer.max_steps=800, trainer.eval_every=200]
 arms:
   rnn: [model=rnn, "data.length=10,40,100"]
   gru: [model=gru, "data.length=10,40,100"]
   lstm: [model=lstm, "data.length=10,40,100"]
   transformer: [model=transformer, model.depth=1, model.heads=1, model.expansion=2, "data.length=10,40,100"]
 seeds: [1, 2, 3]
-learning_rates: [0.003, 0.01, 0.03]
+learning_rates: [0.003, 0.01, 0.03, 0.1]
 metrics: [time_ratio, test_loss]
 figures:
   - {kind: versus, metric: test_loss, title: The error as the sequence grows (guessing gives 0.167)}

@@ -18,7 +18,7 @@ arms:
   post_cold: [model.depth=6, optimizer.lr=0.005, model.norm_position=post, schedule.warmup=0]
 seeds: [1, 2, 3]
 learning_rates:
-  base: &rates [0.005, 0.01, 0.02]
+  base: &rates [0.005, 0.01, 0.02, 0.04]
   unscaled: *rates
   one_head: *rates
   positions: *rates

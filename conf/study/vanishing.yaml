@@ -21,13 +21,15 @@ figures:
      title: "Twenty layers at step 0: the gradient that reaches each one"}
   - {kind: versus, metric: test_accuracy, title: Depth against activation}
   - {kind: curves, metric: train_loss, arms: [sigmoid@20, tanh@20, relu@20, he_init, residual, batch_norm],
-     title: Twenty layers, with one fix at a time}
+     title: "Twenty layers, with one fix at a time"}
 claims:
   - {text: Each sigmoid layer passes back less than a quarter of the gradient.,
      metric: gain, arms: [sigmoid@20], expect: lower, value: 0.25, source: the lecture}
   - {text: Twenty sigmoid layers learn far less than one.,
      metric: test_accuracy, arms: [sigmoid@20, sigmoid@1], expect: lower, margin: 0.3, source: the lecture}
-  - {text: ReLU alone rescues the deep network.,
+  - {text: ReLU alone rescues a network of six layers.,
+     metric: test_accuracy, arms: [relu@6, sigmoid@6], expect: higher, margin: 0.3, source: the lecture}
+  - {text: ReLU alone rescues the network of twenty.,
      metric: test_accuracy, arms: [relu@20, sigmoid@20], expect: higher, margin: 0.3, source: the lecture}
   - {text: He's init alone rescues it.,
      metric: test_accuracy, arms: [he_init, sigmoid@20], expect: higher, margin: 0.3, source: the lecture}

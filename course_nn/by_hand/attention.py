@@ -13,6 +13,6 @@ def attention(Q: ndarray, K: ndarray, V: ndarray, causal: bool = False) -> tuple
     """softmax(QKᵀ / √d) V, and the weights. A sum of d products has variance d, hence the √d."""
     scores = Q @ K.swapaxes(-1, -2) / np.sqrt(Q.shape[-1])
     if causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tril(np.ones_like(scores)), scores, -np.inf)
     weights = softmax(scores)
     return weights @ V, weights

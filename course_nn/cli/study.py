@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Sequence
 
+from course_nn.config.compose import compose
 from course_nn.config.naming import folder_name, slug
 from course_nn.config.overrides import (
     alternatives,
@@ -15,7 +16,6 @@ from course_nn.config.overrides import (
     take,
     value_of,
 )
-from course_nn.config.compose import compose
 from course_nn.errors import BadInput, Interrupted
 from course_nn.records.files import OUTPUTS, locked
 from course_nn.records.study import StudyFolder

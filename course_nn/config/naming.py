@@ -12,7 +12,7 @@ from course_nn.config.schema import Config
 
 def flatten(config: Config) -> dict[str, Any]:
     """Every setting under the key that a command line would use for it."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for group, section in config.as_dict().items():
         if isinstance(section, dict):
             flat |= {group if k == "name" else f"{group}.{k}": v for k, v in section.items()}

@@ -22,8 +22,8 @@ from course_nn.data.dataset import (
     generator,
     visiting_order,
 )
-from course_nn.user_files import read_text
 from course_nn.errors import BadInput
+from course_nn.user_files import read_text
 
 # The last tenth validates, as in nanoGPT. The test text is the first 2%.
 TRAIN_FROM, VAL_FROM = 0.02, 0.9

@@ -13,8 +13,9 @@ from course_nn.data.downloads import Source, read
 from course_nn.data.images import image_dataset
 
 DIGITS = list("0123456789")
-CLOTHES = "t-shirt trouser pullover dress coat sandal shirt sneaker bag ankle-boot".split()
-OBJECTS = "airplane automobile bird cat deer dog frog horse ship truck".split()
+CLOTHES = ["t-shirt", "trouser", "pullover", "dress", "coat"]
+CLOTHES += ["sandal", "shirt", "sneaker", "bag", "ankle boot"]
+OBJECTS = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 
 
 def digits(config: Data) -> Dataset:
@@ -42,8 +43,8 @@ def cifar10(config: Data) -> Dataset:
     for index, name in enumerate(sources.CIFAR10.files):  # the test batch comes last
         records = np.frombuffer(read(sources.CIFAR10, name), np.uint8).reshape(10_000, -1)
         labels[index], pixels[index] = records[:, 0], records[:, 1:]
-    pixels = pixels.reshape(-1, 3, 32, 32)
-    return _last_10000_for_testing(config, pixels, labels.ravel(), OBJECTS, sources.CIFAR10)
+    images = pixels.reshape(-1, 3, 32, 32)
+    return _last_10000_for_testing(config, images, labels.ravel(), OBJECTS, sources.CIFAR10)
 
 
 def _idx_files(config: Data, source: Source, classes: list[str]) -> Dataset:

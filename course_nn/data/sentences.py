@@ -26,8 +26,8 @@ from course_nn.data.dataset import (
     keep_first,
     visiting_order,
 )
-from course_nn.user_files import read_text
 from course_nn.errors import BadInput
+from course_nn.user_files import read_text
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(4)
@@ -124,9 +124,10 @@ def own_pairs(config: Data) -> Dataset:
     dataset = _translation(
         config, *([p for i in rows.tolist() for p in groups[i]] for rows in splits)
     )
+    sizes = dataset.description
     understood = [
         f"{sum(map(len, groups)):,} pairs, with {len(groups):,} different source sentences.",
-        f"{dataset.description.vocabulary:,} source and {dataset.description.outputs:,} target words.",
+        f"{sizes.vocabulary:,} source and {sizes.outputs:,} target words.",
     ]
     if too_long:
         understood.append(f"Left out {too_long:,} pairs of {MAX_TOKENS} words or more.")

@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from course_nn.user_files import read_text
 from course_nn.errors import BadInput, suggest
+from course_nn.user_files import read_text
 
 MAX_COLUMNS = 5000
 HEADER_WITHIN = 30  # rows
@@ -65,7 +65,7 @@ class Table:
         raise BadInput(f"{self.path} has no column {name}. {suggest(name, self.columns)}")
 
     def is_numeric(self, name: str) -> bool:
-        """Whether numbers fill most of the column. `numbers` then names any cell that is not one."""
+        """Whether numbers fill most of the column. `numbers` names any cell that is not one."""
         counts = self._readable[name]
         return max(counts["point"], counts["comma"]) > 0.8 * counts["filled"]
 
@@ -122,8 +122,8 @@ class Table:
         for name in numeric:
             if unclear := self._first(name, f"contains({self.columns[name]}, ',')"):
                 raise BadInput(
-                    f"In the column {name}, {unclear} could have a decimal comma or a comma between "
-                    "thousands. Say which: data.decimal=comma or data.decimal=point."
+                    f"In the column {name}, {unclear} could have a decimal comma or a comma "
+                    "between thousands. Say which: data.decimal=comma or data.decimal=point."
                 )
         return "point"
 

@@ -54,7 +54,7 @@ class Diagnosis:
         for layer in self.layers:
             layer.predicted_signal_norm = layer.predicted_variance = None
 
-    def _rows(self) -> list[tuple[str, ...]]:
+    def _rows(self) -> list[tuple[str, str, str]]:
         def cell(layer: LayerFinding, value: float | None) -> str:
             return f"{value:.2e}" if value is not None else layer.status.replace("active", "")
 

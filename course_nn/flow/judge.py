@@ -1,4 +1,4 @@
-"""From measurements to a verdict and its cause. docs/diagnosis.md gives the reasons for the limits."""
+"""From measurements to a verdict and its cause. docs/diagnosis.md explains the limits."""
 
 import math
 import statistics
@@ -52,8 +52,8 @@ def _symmetric(hidden: list[LayerFinding]) -> Judgement:
     if not copies or not (stuck or len(copies) > len(hidden) / 2):
         return None
     return "symmetric", (
-        f"in {len(copies)} of {len(hidden)} hidden layers, from {copies[0].name} on, every unit has "
-        "the same weights. Equal units get equal gradients and stay equal, so each layer acts "
+        f"in {len(copies)} of {len(hidden)} hidden layers, from {copies[0].name} on, every unit "
+        "has the same weights. Equal units get equal gradients and stay equal, so each layer acts "
         "like a single unit. Random weights break the symmetry."
     )
 

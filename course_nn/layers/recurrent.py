@@ -26,7 +26,7 @@ class Recurrent(nn.RNNBase):
         """The next state, given W x + b and U h + b."""
         raise NotImplementedError
 
-    def forward(self, x: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, x: Any, state: Any = None) -> tuple[Any, Any]:
         if isinstance(self.activation, nn.Tanh):
             return self.fused(x, state)
         return self.unrolled(x, state)

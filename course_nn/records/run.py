@@ -118,7 +118,7 @@ class Run:
         self.write_result("failed", self.result.read() | facts)
 
     def write_metrics(self, rows: list[dict[str, float]]) -> None:
-        names = list({name: None for row in [{"step": 0}, *rows] for name in row})
+        names = list({"step": None} | {name: None for row in rows for name in row})
         files.write_csv(self.metrics, names, ([row.get(name) for name in names] for row in rows))
 
     def write_gradients(self, layers: list[str], rows: list[list[float]]) -> None:

@@ -1,7 +1,6 @@
 """The look that all figures share."""
 
 import io
-from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -48,7 +47,7 @@ def label(text: object, longest: int = 44) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def floats(values: Sequence[Any]) -> np.ndarray:
+def floats(values: Any) -> np.ndarray:
     """With NaN, which is not drawn, for None."""
     return np.array(values, dtype=float)
 
@@ -64,9 +63,12 @@ def powers_of_ten(axis: Any) -> None:
     """Label an axis that shows log10 of its values. Matplotlib's log scale overflows at 1e300."""
     low, high = axis.get_view_interval()
     if high - low < 2.2:
-        marks = [np.log10(m) + p for p in range(int(low) - 1, int(high) + 2) for m in (1, 2, 5)]
-        if len(inside := [mark for mark in marks if low <= mark <= high]) >= 2:
-            axis.set_ticks(inside)
+        marks = np.log10([1, 2, 5]) + np.arange(np.floor(low), high)[:, None]
+        if high - low < 1:
+            marks = np.floor(low) + log10(
+                MaxNLocator(5).tick_values(*10 ** (np.array([low, high]) - np.floor(low)))
+            )
+        axis.set_ticks(marks[(low <= marks) & (marks <= high)])
     else:
         axis.set_major_locator(MaxNLocator(7, integer=True))
     axis.set_minor_locator(NullLocator())

@@ -19,7 +19,7 @@ def _tiles(axes: Axes, images: list[Any], columns: int) -> None:
         tiles = np.stack([tiles] * 3, axis=-1)
     tiles = tiles.repeat(scale := -(-48 // tiles.shape[1]), axis=1).repeat(scale, axis=2)
     tiles = np.pad(tiles, ((0, -len(tiles) % columns), (2, 2), (2, 2), (0, 0)), constant_values=255)
-    axes.imshow(np.vstack([np.hstack(row) for row in np.split(tiles, len(tiles) // columns)]))
+    axes.imshow(np.vstack([np.hstack(list(row)) for row in np.split(tiles, len(tiles) // columns)]))
     axes.set(xticks=[], yticks=[], frame_on=False)
 
 
@@ -30,10 +30,10 @@ def filters(images: list[Any]) -> Figure:
 
 
 def feature_maps(by_layer: dict[str, list[Any]]) -> Figure:
-    figure, panels = canvas(len(by_layer), 1, (9, 0.95 * len(by_layer)))
+    figure, panels = canvas(len(by_layer), 1, (9, 1.2 * len(by_layer)))
     for axes, (name, maps) in zip(panels, by_layer.items(), strict=True):
         _tiles(axes, maps, columns=8)
-        axes.set_ylabel(label(name, 28), rotation=0, ha="right", va="center", fontsize=9)
+        axes.set_title(label(name), fontsize=9, pad=2)
     return figure
 
 
@@ -91,7 +91,7 @@ def decision(plane: dict[str, Any]) -> Figure:
 def _scatter(axes: Axes, points: list[Any], labels: list[int], title: str) -> None:
     for index, marker in enumerate("o^"):
         chosen = floats(points)[floats(labels) == index]
-        axes.scatter(*chosen.T, s=8, marker=marker, color=COLOURS[index])
+        axes.scatter(chosen[:, 0], chosen[:, 1], s=8, marker=marker, color=COLOURS[index])
     axes.set_title(label(title))
 
 

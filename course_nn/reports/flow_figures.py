@@ -23,9 +23,17 @@ def _by_layer(probe: Record, measure: str) -> tuple[np.ndarray, np.ndarray]:
 def _plot(axes: Any, probe: Record, measure: str, log: bool = True, **style: Any) -> None:
     layers, values = _by_layer(probe, measure)
     if len(layers):
-        marker = "o" if len(probe["layers"]) <= 40 else "."
-        style = {"marker": marker, "markersize": 4} | style
-        axes.plot(layers, log10(values) if log else values, **style)
+        axes.plot(layers, log10(values) if log else values, **_stroke(probe) | style)
+
+
+def _stroke(probe: Record) -> Record:
+    """Fine enough that a deep network's lines do not merge."""
+    is_deep = len(probe["layers"]) > 40
+    return {
+        "marker": "o",
+        "markersize": 1.5 if is_deep else 4,
+        "linewidth": 0.5 if is_deep else 1.5,
+    }
 
 
 def _start_and_end(first: Record, last: Record | None) -> list[tuple[Record, Record]]:
@@ -111,8 +119,10 @@ def singular_values(first: Record, last: Record | None) -> Figure:
         for probe, style in _start_and_end(first, last):
             layers, extremes = _by_layer(probe, f"{kind}_singular_values")
             if len(layers):
-                axes.plot(layers, log10(extremes[:, 0]), marker=".", **style)
-                axes.plot(layers, log10(extremes[:, 1]), ".:", color=style["color"])
+                style = _stroke(probe) | style
+                axes.plot(layers, log10(extremes[:, 0]), **style)
+                style.update(linestyle=":", label="")
+                axes.plot(layers, log10(extremes[:, 1]), **style)
         finish(axes, "layer", "largest, and smallest (dotted)", title, log=True)
     _legend(panels[0])
     return figure

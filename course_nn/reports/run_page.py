@@ -38,9 +38,8 @@ def _figures(run: Run) -> Iterator[tuple[str, Figure | None]]:
     if first:
         yield "Gradient against depth", flow_figures.depth_profile(first, last)
         yield "Gradient through time", flow_figures.through_time(first, last)
-    if gradients := run.read_gradients():
-        if gradients["step"]:
-            yield "Gradients through training", flow_figures.heat_map(gradients)
+    if (gradients := run.read_gradients()).get("step"):
+        yield "Gradients through training", flow_figures.heat_map(gradients)
     if "train_loss" in (metrics := run.read_metrics()):
         yield "Learning curves", flow_figures.learning_curves(metrics)
     if first:

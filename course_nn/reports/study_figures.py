@@ -24,6 +24,7 @@ from course_nn.reports.drawing import (
 )
 from course_nn.reports.landscapes import landscapes
 from course_nn.reports.study_tables import values
+from course_nn.reports.wording import is_share
 
 Record = dict[str, Any]
 Series = tuple[Any, Any]  # x and y
@@ -60,10 +61,6 @@ def _is_log(metric: str) -> bool:
     return metric.endswith(("loss", "ratio", "gradient"))
 
 
-def _is_percent(metric: str) -> bool:
-    return metric.endswith(("accuracy", "error", "sparsity", "diverged"))
-
-
 def _in_words(metric: str) -> str:
     words = {"train": "training", "val": "validation", "bleu": "BLEU", "rmse": "RMSE"}
     return " ".join(words.get(word, word) for word in metric.split("_"))
@@ -91,7 +88,7 @@ def _lines(
             axes.fill_between(grid, *band, color=look(index)["color"], alpha=0.18, linewidth=0)
     if not drawn:
         return None
-    finish(axes, x, y, log=_is_log(metric), percent=_is_percent(metric))
+    finish(axes, x, y, log=_is_log(metric), percent=is_share(metric))
     axes.legend(drawn.values(), map(label, drawn), loc="upper left", bbox_to_anchor=(1, 1))
     figure.suptitle(title)
     return figure
@@ -135,7 +132,9 @@ def profile(spec: Record, arms: list[Record]) -> Figure | None:
 def through_time(spec: Record, arms: list[Record]) -> Figure | None:
     def series(run: Run, probe: int) -> Series:
         layers = run.probes.read().get("probes", [{}])[probe].get("layers", [])
-        norms = next((layer["time_gradient"] for layer in layers if layer["time_gradient"]), [])
+        norms: list = next(
+            (layer["time_gradient"] for layer in layers if layer["time_gradient"]), []
+        )
         return np.arange(1, len(norms) + 1), norms
 
     lines = {
@@ -204,7 +203,7 @@ def bars(spec: Record, arms: list[Record]) -> Figure | None:
     axes.grid(visible=True, axis="x")
     if _is_log(metric):
         powers_of_ten(axes.xaxis)
-    elif _is_percent(metric):
+    elif is_share(metric):
         axes.xaxis.set_major_formatter(PercentFormatter(1.0))
     figure.suptitle(_in_words(metric).capitalize())
     return figure

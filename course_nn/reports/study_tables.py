@@ -29,7 +29,7 @@ def values(arm: Record, metric: str) -> list[float]:
 
 
 def cell(arm: Record, metric: str) -> str:
-    """Mean ± standard deviation. A mean of only some seeds would flatter the arm, so there is none."""
+    """Mean ± standard deviation. A mean of only some seeds would flatter, so none is given."""
     found = values(arm, metric)
     if len(found) < len(arm["runs"]):
         each = ", ".join(number(run["values"].get(metric), metric) for run in arm["runs"])

@@ -11,10 +11,14 @@ def printable(text: object) -> str:
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def is_share(metric: str) -> bool:
+    return metric.endswith(("accuracy", "error", "sparsity", "dead", "saturated", "diverged"))
+
+
 def number(value: float | None, metric: str = "") -> str:
     if value is None or value != value:
         return "–"
-    if metric.endswith(("accuracy", "error", "sparsity", "dead", "saturated", "diverged")):
+    if is_share(metric):
         return f"{value:.1%}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.4g}"
 

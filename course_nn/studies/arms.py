@@ -78,7 +78,8 @@ def _check_shape(spec: Spec, overrides: Sequence[str]) -> None:
     for override in [*spec.base, *overrides, *(o for given in spec.arms.values() for o in given)]:
         if key_of(override) in ("seed", "out"):
             raise BadInput(
-                f"A study sets each run's {key_of(override)}, so {override} is refused. Use seeds=[1,2,3] or out=DIR after its name."
+                f"A study sets each run's {key_of(override)}, so {override} is refused. "
+                "Use seeds=[1,2,3] or out=DIR after its name."
             )
     for override in [*spec.base, *overrides]:
         if len(alternatives(override)) > 1:

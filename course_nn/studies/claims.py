@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from course_nn.reports.wording import is_share, number
 from course_nn.studies.spec import Claim
 
 LEVEL = 0.05  # the chance of supporting a false claim, at most; the interval is 90%, two-sided
@@ -51,22 +52,21 @@ def judge(claim: Claim, first: Sequence[float | None], second: Sequence[float | 
     else:
         verdict = "refuted" if high <= least or low >= most else "inconclusive"
 
-    def shown(value: float) -> str:
+    def shown(difference: float) -> str:
+        if claim.value is not None:  # the metric itself says more than its distance from a value
+            value = claim.value * math.exp(difference) if claim.factor else claim.value + difference
+            return number(value, claim.metric)
         if claim.factor:
-            return f"{math.exp(min(value, 700)):.3g}×"
-        if claim.metric.endswith(("accuracy", "error", "sparsity", "diverged")):
-            return f"{100 * value + 0.0:+.1f} points"
-        return f"{value + 0.0:+.3g}"
+            return f"{math.exp(min(difference, 700)):.3g}×"
+        if is_share(claim.metric):
+            return f"{100 * difference + 0.0:+.1f} points"
+        return f"{difference + 0.0:+.3g}"
 
-    needs = {
-        "higher": f"more than {shown(least)}",
-        "lower": f"less than {shown(most)}",
-        "same": f"between {shown(least)} and {shown(most)}",
-    }[claim.expect]
-    other = claim.arms[1] if claim.value is None else f"{claim.value:g}"
+    needs = {"higher": "more than {}", "lower": "less than {}", "same": "from {} to {}"}
+    bounds = [shown(bound) for bound in (least, most) if math.isfinite(bound)]
+    span = " to ".join(shown(end).removesuffix(" points") for end in (low, high))
     return Judgement(
         verdict,
-        f"{claim.metric}, {claim.arms[0]} against {other}: {shown(mean)} (90% interval "
-        f"{shown(low).removesuffix(' points')} to {shown(high).removesuffix(' points')}, "
-        f"{len(pairs)} seeds). The claim needs {needs}.",
+        f"{claim.metric} of {' against '.join(claim.arms)}: {shown(mean)} (90% interval {span}, "
+        f"{len(pairs)} seeds). The claim needs {needs[claim.expect].format(*bounds)}.",
     )

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -67,6 +68,8 @@ def _launch(jobs: Sequence[Job], overrides: Sequence[str], scratch: Path, worker
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, worker, config)
         each_job = [[*overrides, f"job={index}"] for index in range(len(jobs))]
+        # joblib replaces a worker that has grown, which is harmless.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         launcher.launch(each_job, initial_job_idx=0)
 
 

@@ -70,5 +70,5 @@ def build_model(config: Config, data: Description, device: torch.device) -> nn.M
     model = construct()
     initialise(model, config.init.name, **config.init.options, **config.activation.options)
     if name != "custom":  # which may call .view() on its feature maps
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
     return model.to(device)

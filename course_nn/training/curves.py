@@ -41,7 +41,7 @@ class Curves(Callback):
         for row in self.rows:
             self._publish(row)
 
-    def on_train_batch_end(self, trainer: Trainer, _: Any, outputs: Any, *__: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, _: Any, outputs: Any, *__: Any) -> None:
         loss = outputs["loss"]
         self._unread += [loss, outputs["accuracy"] if self.experiment.task.has_accuracy else loss]
         done = trainer.global_step

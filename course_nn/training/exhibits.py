@@ -104,7 +104,8 @@ def _convolutions(experiment: Experiment) -> dict[str, Any]:
     maps: dict[nn.Module, Tensor] = {}
 
     def keep(module: nn.Module, _: Any, output: Tensor) -> None:
-        maps[module] = output[0, :8].cpu().clone()
+        if not maps or output.shape[-1] > 1:  # a single pixel shows nothing
+            maps[module] = output[0, :8].cpu().clone()
 
     hooks = [module.register_forward_hook(keep) for module in names]
     experiment.model(*experiment.val.in_order(1, limit=1)[0]().inputs)

@@ -70,8 +70,9 @@ class Experiment:
             )
         self.model.train()
         expected = self.task.expected_shape(pair.targets)
-        if (shape := getattr(output, "shape", None)) != expected:
+        shape = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
+        if shape != expected:
             raise BadInput(
                 f"Given inputs of shape {tuple(pair.inputs[0].shape)}, the model should return a "
-                f"tensor of shape {expected}, not {tuple(shape) if shape else type(output).__name__}."
+                f"tensor of shape {expected}, not {shape}."
             )

@@ -1,6 +1,7 @@
 """Choose the device and precision, and set the process up for speed."""
 
 import ctypes
+import gc
 import platform
 from functools import cache
 from importlib.metadata import version
@@ -62,10 +63,22 @@ def tune_process() -> None:
 
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, and faults them in again at the next step."""
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         trim_threshold, mmap_max = -1, -4  # from malloc.h
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        glibc.mallopt(mmap_max, 0)
+        glibc.mallopt(trim_threshold, 2**30)
+
+
+def release_memory() -> None:
+    """Between one run and the next."""
+    gc.collect()
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def _prefer_onednn_on_amd() -> None:

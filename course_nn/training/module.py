@@ -41,7 +41,8 @@ class Learner(LightningModule):
         optimiser.zero_grad()
 
         scored = self.task.scored(batch.targets)
-        mean_loss = correct = 0
+        mean_loss: Any = 0
+        correct: Any = 0
         for inputs, targets in self._pieces(batch):
             outputs = self.run_model(*inputs)
             loss = objective = self.task.loss(outputs, targets)
@@ -88,7 +89,7 @@ class Learner(LightningModule):
         for step in count(self.global_step):
             yield self.experiment.batches[step]
 
-    def transfer_batch_to_device(self, batch: Batch, *_: Any) -> Batch:  # type: ignore[override]
+    def transfer_batch_to_device(self, batch: Batch, *_: Any) -> Batch:
         return batch  # it was made there
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ class Predictor:
     def _images(self, given: list[Path]) -> Iterator[tuple[str, ...]]:
         from course_nn.data.image_files import is_image, read_images, visible_files
 
-        paths = []
+        paths: list[Path] = []
         for path in given:
             paths += filter(is_image, visible_files(path)) if path.is_dir() else [path]
         if not paths:

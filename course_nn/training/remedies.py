@@ -33,7 +33,7 @@ def find_fixes(experiment: Experiment, diagnosis: Diagnosis) -> list[dict[str, A
     current = {as_override(key, value) for key, value in flatten(experiment.config).items()}
     kinds = [[remedy for remedy in kind if remedy not in current] for kind in REMEDIES]
     for size in range(1, len(kinds) + 1):
-        fixes = []
+        fixes: list[dict[str, Any]] = []
         for overrides in (o for chosen in combinations(kinds, size) for o in product(*chosen)):
             try:
                 model = experiment.fresh_model(vary(experiment.config, overrides))

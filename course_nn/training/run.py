@@ -23,8 +23,8 @@ PATHS = {"data.path", "model.path"}
 
 @dataclass(frozen=True)
 class Options:
-    on_progress: OnProgress = lambda *_: None  # noqa: E731
-    on_note: Callable[[str], None] = lambda _: None  # noqa: E731
+    on_progress: OnProgress = lambda *_: None
+    on_note: Callable[[str], None] = lambda _: None
     alone: bool = True  # one of many runs leaves out what only its own report would show
     gpu: int = 0
 

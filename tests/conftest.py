@@ -1,0 +1,49 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests themselves run side by side
+os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("COURSE_NN_TEST_GPU", "")  # see scripts/gpu
+
+import shlex
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from course_nn.cli.main import main
+from course_nn.config.compose import compose
+from course_nn.records.run import Run
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process. Further arguments are passed whole."""
+
+    def run(line, *arguments):
+        code = main([*shlex.split(line), *map(str, arguments)])
+        printed = capsys.readouterr()
+        return SimpleNamespace(code=code, out=printed.out, err=printed.err)
+
+    return run
+
+
+@pytest.fixture
+def train():
+    """Train as a study's run does, which skips the report."""
+
+    def run(line="", *overrides, alone=False):
+        from course_nn.training.run import Options, execute
+
+        config = compose([*shlex.split(line), *overrides])
+        made = Run.create(config)
+        execute(made, config, Options(alone=alone))
+        return made
+
+    return run

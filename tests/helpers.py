@@ -1,0 +1,63 @@
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from course_nn.config.compose import compose
+from course_nn.data.downloads import data_folder
+from course_nn.training.experiment import Experiment
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "course_nn"]
+
+
+def experiment(line="", *overrides):
+    return Experiment(compose([*shlex.split(line), *overrides]), torch.device("cpu"))
+
+
+def weights(run):
+    return torch.load(run.checkpoint, weights_only=True)["state_dict"]
+
+
+def same_weights(first, second):
+    a, b = weights(first), weights(second)
+    return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+def board(folder):
+    return EventAccumulator(str(folder), size_guidance={"scalars": 0, "histograms": 0}).Reload()
+
+
+def process(line, **options):
+    return subprocess.run([*COMMAND, *shlex.split(line)], capture_output=True, text=True, **options)
+
+
+def needs(folder):
+    return pytest.mark.skipif(
+        not (data_folder() / folder).exists(), reason=f"no {folder} under COURSE_NN_DATA"
+    )
+
+
+def write_pairs(path, count=120):
+    """A toy language in which adjectives follow nouns."""
+    colours = {"black": "noir", "red": "rouge", "green": "vert", "blue": "bleu", "grey": "gris"}
+    nouns = {"cat": "chat", "dog": "chien", "boat": "bateau", "hat": "chapeau", "bus": "car"}
+    verbs = {"sleeps": "dort", "falls": "tombe", "waits": "attend", "is here": "est là"}
+    verbs["goes far away"] = "part"
+    lines = [
+        f"A {colour} {noun} {verb}.\tUn {nouns[noun]} {colours[colour]} {verbs[verb]}."
+        for colour in colours
+        for noun in nouns
+        for verb in verbs
+    ]
+    Path(path).write_text("\n".join(lines[:count]), encoding="utf-8")
+    return f"data.path={path}"
+
+
+def write_text(path):
+    Path(path).write_text("the quick brown fox jumps over the lazy dog. " * 200)
+    return f"data.path={path}"

@@ -1,0 +1,158 @@
+import pytest
+import torch
+import torchvision
+from helpers import experiment, write_pairs, write_text
+from torch.testing import assert_close
+
+from course_nn.config import catalogue
+from course_nn.config.compose import vary
+from course_nn.layers.init import weight_blocks
+from course_nn.models.alexnet import AlexNet
+from course_nn.models.resnet import ResNet
+from course_nn.models.vgg import VGG
+from course_nn.training.translation import translate
+
+SMALL = {
+    "mlp": "model.width=16",
+    "residual mlp": "model.width=16 model.residual=true",
+    "cnn": "model=cnn model.width=8",
+    "resnet": "model=resnet model.depth=8 model.width=8",
+    "alexnet": "model=alexnet model.width=8",
+    "vgg": "model=vgg model.width=8",
+    "rnn": "model=rnn model.width=16 model.depth=2",
+    "gru": "model=gru model.width=16 model.depth=2",
+    "lstm": "model=lstm model.width=16 model.depth=2",
+    "transformer": "model=transformer model.width=16",
+    "seq2seq": "model=seq2seq model.width=16 data=pairs data.path=pairs.txt",
+    "translator": "model=transformer model.width=16 data=pairs data.path=pairs.txt",
+}
+OTHER_VALUES = {
+    "width": ["24"],
+    "dropout": ["0.3"],
+    "kernel": ["5"],
+    "stride": ["2"],
+    "padding": ["2"],
+    "pooling": ["avg", "none"],
+    "heads": ["2"],
+    "norm_position": ["post"],
+    "positions": ["none", "sinusoidal", "rotary"],
+    "gate_bias": ["2"],
+}
+
+
+def count(model):
+    return sum(weight.numel() for weight in model.parameters())
+
+
+@pytest.fixture(params=SMALL)
+def small(request):
+    write_pairs("pairs.txt")
+    return experiment(SMALL[request.param])
+
+
+def test_every_parameter_gets_a_gradient(small):
+    inputs, targets = small.batches[0]
+    small.task.loss(small.model(*inputs), targets).backward()
+    assert [name for name, p in small.model.named_parameters() if not p.grad.any()] == []
+
+
+def test_every_option_changes_the_output(small):
+    def output(*overrides):
+        model = small.fresh_model(vary(small.config, overrides))
+        small.seed_dropout(0)
+        return tuple(model(*small.batches[0].inputs).flatten()[:200].tolist())
+
+    for group in ("activation", "init", "norm"):
+        names = [
+            n for n in catalogue.choices(group) if n != "batch" or small.task.data.kind != "pairs"
+        ]
+        assert len({output(f"{group}={name}") for name in names}) == len(names), group
+
+    usual = output()
+    for key, value in small.config.model.options.items():
+        others = [not value] if isinstance(value, bool) else OTHER_VALUES.get(key, [])
+        if key == "depth":
+            others = [{"resnet": 14, "vgg": 13}.get(small.config.model.name, value + 1)]
+        for other in others:
+            assert output(f"model.{key}={other}") != usual, key
+
+
+def test_an_init_reaches_every_matrix(small):
+    model = small.fresh_model(vary(small.config, ["init=zeros"]))
+    matrices = [weight for weight in model.parameters() if weight.ndim > 1]
+    assert not any(weight.any() for weight in matrices)
+    covered = sum(block.numel() for m in model.modules() for block, *_ in weight_blocks(m))
+    assert covered == sum(weight.numel() for weight in matrices)
+
+
+@pytest.mark.parametrize(("depth", "parameters"), [(20, 269_722), (56, 853_018), (110, 1_727_962)])
+@pytest.mark.parametrize("residual", [True, False])
+def test_cifar_resnets_have_the_papers_size(depth, parameters, residual):
+    assert count(ResNet((3, 32, 32), 10, depth=depth, residual=residual)) == parameters
+
+
+def test_alexnet_has_the_papers_size():
+    with torch.device("meta"):
+        model = AlexNet((3, 224, 224), 1000)
+        assert model(torch.empty(1, 3, 224, 224)).shape == (1, 1000)
+    assert count(model) == 60_965_224
+
+
+@pytest.mark.parametrize("side", [8, 28, 32, 45, 128, 150, 227])
+@pytest.mark.parametrize("overlap", [True, False])
+def test_alexnet_sizes_itself(side, overlap):
+    model = AlexNet((1, side, side), 7, width=8, overlap=overlap)
+    assert model(torch.zeros(1, 1, side, side)).shape == (1, 7)
+
+
+@pytest.mark.parametrize(
+    ("ours", "name"),
+    [(ResNet, "resnet18"), (ResNet, "resnet50"), (ResNet, "resnet152"), (VGG, "vgg19")],
+)
+def test_outputs_match_torchvision_given_its_weights(ours, name):
+    reference = torchvision.models.get_model(name).eval()
+    with torch.device("meta"):
+        model = ours((3, 224, 224), 1000, depth=int(name.lstrip("resntvg"))).eval()
+    assert count(model) == count(reference)
+    model.load_state_dict(
+        dict(zip(model.state_dict(), reference.state_dict().values(), strict=True)), assign=True
+    )
+    x = torch.randn(1, 3, 224, 224)
+    with torch.no_grad():
+        expected = reference(x)
+        assert_close(model(x), expected, rtol=1e-4, atol=1e-5 * expected.abs().max())
+
+
+@pytest.mark.parametrize("norm", ["none", "layer", "group", "rms"])
+@pytest.mark.parametrize(
+    "model", ["rnn", "gru", "lstm", "transformer", "transformer model.positions=rotary"]
+)
+def test_no_position_sees_the_future(model, norm):
+    made = experiment(f"data=text model={model} norm={norm} model.width=16", write_text("t.txt"))
+    (tokens,) = made.batches[0].inputs
+    changed = tokens.clone()
+    changed[:, 30:] = (changed[:, 30:] + 1) % made.task.data.outputs
+    before, after = made.model(tokens), made.model(changed)
+    assert_close(before[:, :30], after[:, :30])
+    assert not torch.allclose(before[:, 30], after[:, 30])
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["seq2seq model.depth=2", "seq2seq model.attention=false norm=group", "transformer"],
+)
+def test_a_sentence_gives_the_same_alone_as_in_a_batch(model):
+    made = experiment(f"data=pairs model={model} model.width=16", write_pairs("pairs.txt"))
+    made.model.eval()
+    source, previous = made.batches[0].inputs
+    row = int((source != 0).sum(1).argmin())
+    words = int((source[row] != 0).sum())
+    assert words < source.shape[1]
+    alone = made.model(source[row : row + 1, :words], previous[row : row + 1, :4])
+    assert_close(alone[0], made.model(source, previous)[row, :4])
+
+    texts = ["a red cat", "a blue boat goes far away ."]
+    together = translate(made.model, made.task.data, texts, made.device)
+    assert (
+        together[0].words == translate(made.model, made.task.data, texts[:1], made.device)[0].words
+    )
