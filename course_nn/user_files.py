@@ -3,12 +3,12 @@
 import unicodedata
 from pathlib import Path
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from course_nn.errors import BadInput
 
 MAX_BYTES = 2**30
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless a byte-order mark says otherwise
 
 
 def read_text(name: str | Path) -> str:
@@ -18,8 +18,8 @@ def read_text(name: str | Path) -> str:
         raise BadInput(f"{path} is {'a folder, not a file' if path.is_dir() else 'missing'}.")
     if path.stat().st_size > MAX_BYTES:
         raise BadInput(f"{path} is larger than the limit of 1 GiB.")
-    decoded = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise BadInput(f"{path} is not a text file. Save it as plain text or CSV, in UTF-8.")
     if not text.strip():
         raise BadInput(f"{path} is empty.")

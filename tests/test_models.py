@@ -63,9 +63,8 @@ def test_every_option_changes_the_output(small):
         return tuple(model(*small.batches[0].inputs).flatten()[:200].tolist())
 
     for group in ("activation", "init", "norm"):
-        names = [
-            n for n in catalogue.choices(group) if n != "batch" or small.task.data.kind != "pairs"
-        ]
+        refused = ["batch"] if small.task.data.kind == "pairs" else []
+        names = set(catalogue.choices(group)) - {"zeros", *refused}  # zeros has a test of its own
         assert len({output(f"{group}={name}") for name in names}) == len(names), group
 
     usual = output()

@@ -14,6 +14,7 @@ from course_nn.data import folder
 from course_nn.data.image_files import read_images
 from course_nn.data.table import Table
 from course_nn.errors import BadInput
+from course_nn.user_files import read_text
 
 RNG = np.random.default_rng(0)
 ROWS = [
@@ -214,3 +215,9 @@ def test_a_character_model_continues_a_text(cli, train):
         == "the quick brown fox\n"
     )
     assert "no 'Q'" in cli("predict", run.folder, "Q").err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_full_of_symbols_is_decoded_rightly(encoding):
+    Path("t.txt").write_text("±,€5,£3,½", encoding=encoding)
+    assert read_text("t.txt") == "±,€5,£3,½"

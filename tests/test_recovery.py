@@ -104,6 +104,8 @@ def test_a_damaged_or_newer_file_is_named(cli, train):
     content[len(content) // 2] ^= 1
     run.checkpoint.write_bytes(content)
     assert "last.ckpt is damaged" in cli("predict run 1,1").err
+    run.result.path.write_text('{"format": 1, "status": "finished", "metrics": "A+"}')
+    assert "run are damaged" in cli("report run").err
     run.result.path.write_text('{"format": 2}')
     assert "newer course-nn" in cli("report run").err
 

@@ -12,6 +12,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins import MixedPrecision
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.data import DataLoader
 
 from course_nn import GradientFlow, diagnose
 
@@ -148,7 +149,7 @@ class Users(L.LightningModule):
 def fit(module, *callbacks, **options):
     options = {"logger": False, "accelerator": "cpu", "max_epochs": 1} | options
     L.Trainer(callbacks=list(callbacks), enable_checkpointing=False, **options).fit(
-        module, module.data
+        module, DataLoader(module.data, batch_size=None, generator=torch.Generator())
     )
     return module
 

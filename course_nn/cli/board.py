@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
+from course_nn.config.overrides import as_path
 from course_nn.errors import BadInput
 from course_nn.records.files import OUTPUTS
 
@@ -12,7 +12,7 @@ from course_nn.records.files import OUTPUTS
 def main(arguments: list[str], port: int | None) -> int:
     if len(arguments) > 1:
         raise BadInput("Name one folder: course-nn board DIR")
-    folder = Path(arguments[0] if arguments else OUTPUTS).expanduser()
+    folder = as_path(arguments[0] if arguments else OUTPUTS)
     if not folder.is_dir():
         raise BadInput(f"There is no folder {folder}. Train something first, or name another.")
     command = [

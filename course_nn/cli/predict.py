@@ -13,6 +13,8 @@ from course_nn.records.files import as_text
 from course_nn.records.run import Run
 from course_nn.reports.wording import printable
 
+SETTINGS = ("model.path=", "data.decimal=")
+
 
 class Sampling(Section):
     length: Annotated[Count, Field(le=100_000)] = 300
@@ -21,10 +23,10 @@ class Sampling(Section):
 
 
 def main(arguments: list[str]) -> None:
-    paths = [argument for argument in arguments if argument.startswith("model.path=")]
+    settings = [argument for argument in arguments if argument.startswith(SETTINGS)]
     starts = tuple(f"{name}=" for name in Sampling.model_fields)
     options = [argument for argument in arguments[1:] if argument.startswith(starts)]
-    inputs = [argument for argument in arguments[1:] if argument not in (*paths, *options)]
+    inputs = [argument for argument in arguments[1:] if argument not in (*settings, *options)]
     if not inputs:
         raise BadInput("Name the run and what to give it: course-nn predict FOLDER INPUT...")
     try:
@@ -32,7 +34,7 @@ def main(arguments: list[str]) -> None:
     except ValidationError as error:
         raise BadInput(explain(error)) from None
     run = Run.open(arguments[0])
-    config = trusted_config(run, paths)
+    config = trusted_config(run, settings)
     if run.status != "finished":
         print(f"This run did not finish: it is marked {printable(run.status)}.", file=sys.stderr)
 

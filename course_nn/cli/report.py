@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from course_nn.cli.study import publish
-from course_nn.config.overrides import literal
+from course_nn.config.overrides import as_path, literal
 from course_nn.errors import BadInput
 from course_nn.records.run import Run
 from course_nn.records.study import StudyFolder
@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> None:
         raise BadInput("Name the runs to compare: course-nn report FOLDER...")
     runs: dict[Path, Run] = {}
     for name in names:
-        if not (found := Run.find(Path(name).expanduser().resolve())):
+        if not (found := Run.find(as_path(name).resolve())):
             raise BadInput(f"There is no trained run in {name}.")
         runs |= {run.folder: run for run in found}
 

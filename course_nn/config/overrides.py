@@ -1,6 +1,7 @@
 """Read KEY=VALUE arguments before Hydra does: repeats, sweeps, and paths taken as typed."""
 
 import math
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice, product
@@ -48,7 +49,11 @@ def literal(override: str) -> str | None:
         return None
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
-    return str(Path(text).expanduser().absolute()) if key_of(override) in PATH_KEYS else text
+    return str(as_path(text).absolute()) if key_of(override) in PATH_KEYS else text
+
+
+def as_path(typed: str | Path) -> Path:
+    return Path(os.path.expanduser(typed))  # noqa: PTH111 (pathlib's raises on a name like ~draft)
 
 
 def last_wins(overrides: Sequence[str]) -> list[str]:

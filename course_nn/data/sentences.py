@@ -34,12 +34,13 @@ PAD, UNKNOWN, START, END = range(4)
 MAX_TOKENS = 100  # in a sentence, counting its end
 BATCHES_PER_BUCKET = 32
 WORD = re.compile(r"\w+(?:-\w+)*(?:'(?=\w))?|\S")  # an elision keeps its apostrophe: l' homme
+STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 Pair = tuple[str, str]
 
 
 def tokenise(sentence: str) -> list[str]:
-    return WORD.findall(sentence.lower().replace("’", "'"))
+    return WORD.findall(sentence.lower().translate(STRAIGHT_QUOTES))
 
 
 def detokenise(words: Sequence[str]) -> str:

@@ -97,14 +97,14 @@ class Table:
                 read = self.database.read_csv(
                     str(clean), header=False, all_varchar=True, quotechar='"', comment=""
                 )
-                if len(read.columns) > MAX_COLUMNS:
+                if len(names := read.columns) > MAX_COLUMNS:
                     raise BadInput(f"{self.path} has more than the limit of {MAX_COLUMNS} columns.")
-                cells = (f"trim(coalesce({c}, '')) AS c{i}" for i, c in enumerate(read.columns))
+                cells = (f"trim(coalesce({name}, '')) AS c{i}" for i, name in enumerate(names))
                 read.select(", ".join(cells)).create("raw")
             except duckdb.Error as error:
                 reason = " ".join(str(error).replace(str(clean), "it").splitlines()[:3])
                 raise BadInput(f"{self.path} cannot be read as a table: {reason[:300]}") from None
-        return len(read.columns)
+        return len(names)
 
     def _drop_rows_like(self, cells: list[str]) -> None:
         row = ", ".join(f"c{index}" for index in range(len(cells)))

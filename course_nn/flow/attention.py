@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 EXAMPLES = 4
+LONGEST = 2048  # keys. The weights of a longer sequence would take gigabytes.
 
 
 def entropy(weights: Tensor) -> list[float]:
@@ -26,8 +27,10 @@ def entropy_of_call(
     dropout_p: float = 0.0,
     *args: Any,
     **kwargs: Any,
-) -> list[float]:
+) -> list[float] | None:
     """Takes the arguments of F.scaled_dot_product_attention."""
+    if key.shape[-2] > LONGEST:
+        return None
     if query.ndim == 4:
         query, key = query[:EXAMPLES], key[:EXAMPLES]
         attn_mask = (

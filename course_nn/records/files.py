@@ -129,3 +129,12 @@ def locked(folder: Path) -> Iterator[None]:
         for leftover in folder.glob(".*.*.partial"):
             leftover.unlink()
         yield
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """For records that may have been edited by hand, and so may have any shape."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise BadInput(f"The records in {folder} are damaged: {error!r}") from None

@@ -10,6 +10,7 @@ import yaml
 
 from course_nn.config.checks import validate
 from course_nn.config.naming import differences, folder_name
+from course_nn.config.overrides import as_path
 from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Failure
 from course_nn.records import files
@@ -50,34 +51,30 @@ class Run:
     def create(cls, config: Config, prefix: str = "") -> Self:
         """Claim a folder for a new run."""
         run = cls(files.make_folder(config.out, prefix + folder_name(differences(config))))
-        taken = BadInput(
-            f"{run.folder} already holds a run, which is never overwritten. Choose another out=, "
-            "or continue it with: course-nn resume FOLDER"
-        )
-        if any(path.exists() for path in (run.checkpoint, run.result.path, run.report)):
-            raise taken
-        try:
-            run.config_file.touch(exist_ok=False)  # of two runs that start at once, one wins
-        except FileExistsError:
-            raise taken from None
-        run.write_config(config)
+        with files.locked(run.folder):  # of two runs that start at once, one wins
+            if any(path.exists() for path in (run.config_file, run.checkpoint, run.report)):
+                raise BadInput(
+                    f"{run.folder} already holds a run, which is never overwritten. Choose "
+                    "another out=, or continue it with: course-nn resume FOLDER"
+                )
+            run.write_config(config)
         return run
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
-        run = cls(Path(folder).expanduser().absolute())
+        run = cls(as_path(folder).absolute())
         if not run.config_file.is_file():
             raise BadInput(f"{folder} is not a run's folder: it has no config.yaml.")
         return run
 
     @classmethod
     def find(cls, folder: Path) -> list[Self]:
-        """The runs in or under a folder, other than a study's superseded ones."""
+        """The runs in or under a folder, other than a study's trials and superseded runs."""
         found = []
         for parent, folders, names in os.walk(folder):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            if "study.json" in names:
-                folders[:] = [name for name in folders if name == "runs"]
+            if "runs" in folders:
+                folders[:] = [name for name in folders if name not in ("tuning", "superseded")]
             if "config.yaml" in names and "result.json" in names:
                 found.append(cls(Path(parent)))
                 folders.clear()

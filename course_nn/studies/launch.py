@@ -20,18 +20,20 @@ from omegaconf import DictConfig
 from course_nn.config.compose import hydra_session
 from course_nn.config.overrides import key_of
 from course_nn.config.schema import Config
-from course_nn.errors import Failure
+from course_nn.errors import BadInput, Failure
 from course_nn.records.run import ENDED, Run
 from course_nn.studies.worker import Worker
 
 Job = tuple[Run, Config]
 MEMORY_PER_WORKER = 1.5e9
+AT_ONCE = 500  # jobs. Each is sent the configs of all, and SLURM limits the size of an array.
 
 
 def launch(jobs: Sequence[Job], hydra_overrides: Sequence[str], scratch: Path) -> None:
     """Return once every job has ended or failed."""
     try:
-        _launch(jobs, hydra_overrides, scratch, _workers(jobs))
+        for start in range(0, len(jobs), AT_ONCE):
+            _launch(jobs[start : start + AT_ONCE], hydra_overrides, scratch, _workers(jobs))
     except BrokenExecutor:
         # A killed worker takes the pool with it. Those that had started run again, one by one.
         unended = [job for job in jobs if job[0].status not in ENDED]
@@ -46,6 +48,11 @@ def launch(jobs: Sequence[Job], hydra_overrides: Sequence[str], scratch: Path) -
 
 
 def check_launcher(hydra_overrides: Sequence[str]) -> None:
+    for override in hydra_overrides:
+        if not key_of(override).startswith(("hydra/launcher", "hydra.launcher.")):
+            raise BadInput(
+                f"{override} would do nothing: of Hydra's keys, only the launcher's apply."
+            )
     if hydra_overrides:
         with hydra_session():
             _compose(hydra_overrides)

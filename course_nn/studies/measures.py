@@ -18,9 +18,10 @@ NAMES = (*AT_THE_END, *AT_THE_START, "peak_gradient", "diverged", "steps")
 SMOOTHING = 5  # points of the training curve
 
 
-def measure(run: Run, wanted: set[str]) -> dict[str, float]:
+def measure(
+    run: Run, result: dict[str, Any], diagnosis: dict[str, Any], wanted: set[str]
+) -> dict[str, float]:
     """Whatever the run has a number for. The slower ones are read only if `wanted`."""
-    result = run.result.read()
     found: dict[str, Any] = dict(result.get("metrics", {}))
     if result.get("status") not in ENDED:
         return {}
@@ -30,7 +31,7 @@ def measure(run: Run, wanted: set[str]) -> dict[str, float]:
             found[f"{split}_error"] = 1 - accuracy
     if found.get("test_bleu_short") and "test_bleu_long" in found:
         found["long_over_short_bleu"] = found["test_bleu_long"] / found["test_bleu_short"]
-    if diagnosis := run.diagnosis.read():
+    if diagnosis:
         found |= _at_the_start(diagnosis)
     if "curvature" in wanted:
         found["curvature"] = run.exhibits.read().get("plane", {}).get("curvature")
@@ -38,7 +39,7 @@ def measure(run: Run, wanted: set[str]) -> dict[str, float]:
         found["peak_gradient"] = max(run.read_gradients().get(TOTALS[1], []), default=None)
     if "steps_to_25_percent" in wanted:
         found["steps_to_25_percent"] = _steps_to_error(run.read_metrics(), 0.25)
-    return {name: value for name, value in found.items() if value is not None}
+    return {name: float(value) for name, value in found.items() if value is not None}
 
 
 def _at_the_start(diagnosis: dict[str, Any]) -> dict[str, float | None]:

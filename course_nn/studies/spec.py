@@ -1,6 +1,5 @@
 """A study's YAML file."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
@@ -8,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from course_nn.config import catalogue
 from course_nn.config.fields import Integer, NonNegative, Number, Positive, Section, explain
+from course_nn.config.overrides import as_path
 from course_nn.errors import BadInput, suggest
 from course_nn.user_files import read_text
 
@@ -104,7 +104,7 @@ class _Loader(yaml.SafeLoader):
 
 def read_spec(name_or_path: str) -> tuple[str, Spec]:
     """The study's name, and its spec."""
-    path = Path(name_or_path).expanduser()
+    path = as_path(name_or_path)
     if name_or_path in catalogue.choices("study") or not (path.suffix or path.is_file()):
         path = catalogue.file_of("study", name_or_path)
     try:

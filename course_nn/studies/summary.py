@@ -4,6 +4,8 @@ from collections import Counter
 from typing import Any
 
 from course_nn.config.naming import differences
+from course_nn.records.files import reading
+from course_nn.records.run import Run
 from course_nn.studies import measures
 from course_nn.studies.arms import Arm
 from course_nn.studies.claims import Judgement, judge
@@ -44,20 +46,7 @@ def summarise(spec: Spec, arms: list[Arm], judges: bool = True) -> Record:
 
 
 def _describe(arm: Arm, wanted: set[str]) -> Record:
-    runs = []
-    for seed, run in arm.runs.items():
-        result, diagnosis = run.result.read(), run.diagnosis.read()
-        runs.append(
-            {
-                "seed": seed,
-                "folder": str(run.folder),
-                "status": result.get("status", "failed"),
-                "parameters": result.get("parameters"),
-                "flow": diagnosis.get("verdict"),
-                "first_loss": diagnosis.get("loss"),
-                "values": measures.measure(run, wanted),
-            }
-        )
+    runs = [_describe_run(seed, run, wanted) for seed, run in arm.runs.items()]
     verdicts = Counter(run["flow"] for run in runs if run["flow"])
     return {
         "name": arm.name,
@@ -70,6 +59,20 @@ def _describe(arm: Arm, wanted: set[str]) -> Record:
         "flow": "/".join(verdict for verdict, _ in verdicts.most_common()),
         "runs": runs,
     }
+
+
+def _describe_run(seed: int, run: Run, wanted: set[str]) -> Record:
+    with reading(run.folder):
+        result, diagnosis = run.result.read(), run.diagnosis.read()
+        return {
+            "seed": seed,
+            "folder": str(run.folder),
+            "status": str(result.get("status", "failed")),
+            "parameters": int(result.get("parameters") or 0) or None,
+            "flow": str(diagnosis.get("verdict", "")),
+            "first_loss": diagnosis.get("loss"),
+            "values": measures.measure(run, result, diagnosis, wanted),
+        }
 
 
 def _score_diverged_runs(runs: list[Record], metrics: set[str]) -> None:

@@ -11,7 +11,7 @@ from course_nn.flow.norms import total_norm
 from course_nn.reports.tensorboard import Board
 from course_nn.training import exhibits, remedies, translation
 from course_nn.training.curves import NotFinite
-from course_nn.training.experiment import PROBE_EXAMPLES, Experiment
+from course_nn.training.experiment import Experiment
 from course_nn.training.session import Session
 
 TRAIN_EXAMPLES = 2000  # that the training metrics are taken on
@@ -77,7 +77,7 @@ def _final_metrics(session: Session) -> dict[str, float]:
 
 def _locate(experiment: Experiment, trouble: NotFinite, steps: int) -> dict[str, Any]:
     """Take the fatal step again, with the last finite weights, and see which layer gives out."""
-    inputs, targets = experiment.batches[steps].rows(slice(4 * PROBE_EXAMPLES))
+    inputs, targets = experiment.batches[steps].rows(slice(experiment.config.data.batch_size))
     experiment.seed_dropout(steps)
     layers = diagnose(
         experiment.model, inputs, targets, experiment.task.loss, thorough=False

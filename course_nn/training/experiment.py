@@ -41,7 +41,7 @@ class Experiment:
 
         self.model = self.fresh_model()
         self._try_model()
-        self._probe_batch = self.batches[0].rows(slice(PROBE_EXAMPLES))
+        self._probe_batch = self.batches[0].rows(slice(min(config.data.batch_size, PROBE_EXAMPLES)))
 
     def fresh_model(self, config: Config | None = None) -> nn.Module:
         return build_model(config or self.config, self.data.description, self.device)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from course_nn.config.overrides import as_path
 from course_nn.config.schema import Config
 from course_nn.data import images
 from course_nn.data.dataset import Description
@@ -49,10 +50,10 @@ class Predictor:
                 (made.text,) for made in translate(self.model, self.data, texts, self.device)
             )
         elif self.data.kind == "images":
-            yield from self._images([Path(name).expanduser() for name in inputs])
+            yield from self._images([as_path(name) for name in inputs])
         elif "features" in self.data.preparation:
             for name in inputs:
-                yield from self._table(Path(name).expanduser())
+                yield from self._table(as_path(name))
         else:
             yield from self._answer(inputs, torch.stack([self._numbers(text) for text in inputs]))
 
