@@ -8,6 +8,6 @@ defaults:
 
 model: {depth: 2, width: 96, heads: 4, positions: rotary}
 data: {batch_size: 24, context: 64}
-optimizer: {lr: 6.0e-3, betas: [0.9, 0.99]}
-schedule: {warmup: 50}
-trainer: {max_steps: 1100, eval_every: 1100}
+optimizer: {lr: 0.014, betas: [0.8, 0.98], weight_decay: 0.1}
+schedule: {warmup: 60}
+trainer: {max_steps: 850, clip: 0.5}

@@ -23,7 +23,7 @@ def main(overrides: list[str], cfg: str | None, package: str | None) -> int:
     except BadInput:
         run.abandon()
         raise
-    hardware.choose_threads(experiment.largest_activation, processes=1)
+    hardware.choose_threads(experiment.activation_size, processes=1)
     for line in experiment.data.understood:
         terminal.say(line)
 

@@ -1,6 +1,8 @@
 """Turn a traced forward pass and its loss into a diagnosis."""
 
 import math
+from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 
 import torch
@@ -27,23 +29,39 @@ def measure(trace: Trace, loss: Tensor, thorough: bool = True, scale: float = 1.
 
     layers = [*trace.visits, *(layer for layer in trace.layers if layer not in trace.visits)]
     visits = [trace.visits.get(layer, Visit()) for layer in layers]
-    wanted = [[*v.edges, *layer.trainable] for layer, v in zip(layers, visits, strict=True)]
-    found = iter(gradients(loss, [item for items in wanted for item in items]))
+    with ExitStack() as hooks:
+        at_outputs = [_listen(visit, scale, hooks) for visit in visits]
+        found = iter(gradients(loss, [weight for layer in layers for weight in layer.trainable]))
 
     findings = []
-    for layer, visit in zip(layers, visits, strict=True):
-        at_outputs = list(islice(found, len(visit.edges)))
+    for layer, visit, heard in zip(layers, visits, at_outputs, strict=True):
         at_weights = list(islice(found, len(layer.trainable)))
         if scale != 1:
-            at_outputs = [g if g is None else g.float() / scale for g in at_outputs]
             at_weights = [g if g is None else g / scale for g in at_weights]
-        findings.append(_describe(layer, visit, at_outputs, at_weights, thorough))
+        findings.append(_describe(layer, visit, heard, at_weights, thorough))
 
     diagnosis = Diagnosis(findings, loss.item() / scale, sorted(trace.features))
     judge(diagnosis)
     if thorough:
         predict(diagnosis, trace)
     return diagnosis
+
+
+def _listen(visit: Visit, scale: float, hooks: ExitStack) -> list[Tensor | None]:
+    """A list that the backward pass will fill with the gradient at each of a layer's outputs.
+
+    To save memory it holds only their norms, except where a recurrent layer is to be replayed.
+    """
+    heard: list[Tensor | None] = [None] * len(visit.edges)
+
+    def hear(index: int, arriving: tuple[Tensor | None, ...]) -> None:
+        if (gradient := arriving[visit.edges[index].output_nr]) is not None:
+            gradient = gradient if scale == 1 else gradient.float() / scale
+            heard[index] = gradient if visit.arguments else total_norm([gradient])
+
+    for index, edge in enumerate(visit.edges):
+        hooks.enter_context(edge.node.register_prehook(partial(hear, index)))
+    return heard
 
 
 def _describe(

@@ -50,9 +50,7 @@ def launch(jobs: Sequence[Job], hydra_overrides: Sequence[str], scratch: Path) -
 def check_launcher(hydra_overrides: Sequence[str]) -> None:
     for override in hydra_overrides:
         if not key_of(override).startswith(("hydra/launcher", "hydra.launcher.")):
-            raise BadInput(
-                f"{override} would do nothing: of Hydra's keys, only the launcher's apply."
-            )
+            raise BadInput(f"{override} would do nothing: only hydra.launcher's keys apply.")
     if hydra_overrides:
         with hydra_session():
             _compose(hydra_overrides)

@@ -34,7 +34,6 @@ class Worker:
         if "course_nn.training.run" not in sys.modules:
             with heavy_imports():
                 import course_nn.training.run  # noqa: F401
-        from course_nn.training.hardware import release_memory
         from course_nn.training.run import Options, execute
 
         try:
@@ -43,7 +42,6 @@ class Worker:
             pass  # it is in the run's result.json, from where the study reports it
         except Exception:
             traceback.print_exc()
-        release_memory()
 
 
 @cache

@@ -30,7 +30,7 @@ def gather(experiment: Experiment, everything: bool) -> dict[str, Any]:
     if everything and data.kind == "images":
         found |= _convolutions(experiment)
     if everything and "context" in experiment.config.data.options:
-        found["sample"] = continue_text(model, data, prompt=data.classes[0])
+        found["sample"] = continue_text(model, data, prompt=data.classes[0], length=160)
     model.train()
     return found
 

@@ -65,7 +65,7 @@ class Experiment:
         examples = min(self.config.data.batch_size, len(self.train))
         self.model.eval()
         with custom.blamed_on_user(self.config):
-            output, self.largest_activation = limits.check_activations(
+            output, self.activation_size = limits.check_activations(
                 self.config, self.model, pair, examples, self.device
             )
         self.model.train()

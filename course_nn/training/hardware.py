@@ -15,7 +15,7 @@ from course_nn.errors import BadInput
 
 LIBRARIES = ("course-nn", "torch", "torchvision", "lightning", "hydra-core", "tensorboard", "numpy")
 THREADS = torch.get_num_threads()
-SMALL_ACTIVATION = 2**17  # values in a batch
+VALUES_PER_THREAD = 6000
 
 
 def choose_device(config: Trainer, index: int = 0) -> torch.device:
@@ -49,10 +49,9 @@ def choose_precision(config: Trainer, device: torch.device) -> str:
     return config.precision
 
 
-def choose_threads(largest_activation: int, processes: int) -> None:
+def choose_threads(activation_size: int, processes: int) -> None:
     """On small layers, threads spend longer meeting than they save."""
-    is_small = largest_activation <= SMALL_ACTIVATION
-    torch.set_num_threads(1 if is_small else max(1, THREADS // processes))
+    torch.set_num_threads(max(1, min(activation_size // VALUES_PER_THREAD, THREADS // processes)))
 
 
 @cache
@@ -70,7 +69,7 @@ def _keep_freed_memory() -> None:
 
 
 def release_memory() -> None:
-    """Between one run and the next."""
+    """For the report, or the next run."""
     gc.collect()
     if glibc := _glibc():
         glibc.malloc_trim(0)
@@ -84,8 +83,8 @@ def _glibc() -> ctypes.CDLL | None:
 def _prefer_onednn_on_amd() -> None:
     """MKL leaves AMD's AVX-512 unused; oneDNN multiplies matrices about twice as fast there.
 
-    torch routes float32 products to oneDNN only when it is allowed to round them to bf16. oneDNN
-    takes that liberty only on AMX units, which these CPUs lack. The result is checked even so.
+    torch routes float32 products to oneDNN only when it is allowed to round them to bf16. On these
+    CPUs oneDNN does not take that liberty. Nothing promises so, hence the check.
     """
     if "AMD" not in _cpu().get("cpu_name", "") or not _cpu().get("avx512_bf16"):
         return

@@ -33,7 +33,7 @@ def check_activations(
 ) -> tuple[Tensor, int]:
     """Run a pair of examples, and scale up what the backward pass would keep.
 
-    Gives the pair's output, and how many values the largest activation of a batch holds.
+    Gives the pair's output, and how many values an activation of a batch holds on average.
     """
     weights = {weight.untyped_storage().data_ptr() for weight in model.parameters()}
     kept: list[Tensor] = []
@@ -55,5 +55,5 @@ def check_activations(
 
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
         output = model(*pair.inputs)
-    largest = max((tensor.numel() for tensor in kept), default=0)
-    return output, largest * examples // len(pair.targets)
+    values = sum(tensor.numel() for tensor in kept) * examples // len(pair.targets)
+    return output, values // max(1, len(kept))

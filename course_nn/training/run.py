@@ -43,6 +43,8 @@ def execute(run: Run, config: Config, options: Options) -> None:
                 with suppress(Failure):  # the disk may be what failed
                     run.write_failure(error)
             raise
+    del experiment
+    hardware.release_memory()
 
 
 def _prepare(run: Run, config: Config, options: Options, is_leader: bool) -> Experiment:
@@ -54,7 +56,7 @@ def _prepare(run: Run, config: Config, options: Options, is_leader: bool) -> Exp
     for line in experiment.data.understood:
         options.on_note(line)
 
-    hardware.choose_threads(experiment.largest_activation, config.trainer.devices)
+    hardware.choose_threads(experiment.activation_size, config.trainer.devices)
     if run.checkpoint.exists():
         earlier = run.environment.read()
         _check_unchanged(run, experiment, earlier)
