@@ -1,7 +1,10 @@
+import json
 import re
 import shutil
 import subprocess
+import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -75,8 +78,19 @@ def test_tensorboard_has_the_verdict_profile_and_histograms_even_after_overflow(
     assert len(events.Tags()["histograms"]) == 51
 
 
+def wait_for(address, is_right):
+    """TensorBoard answers before it has read the run."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(150):
+        with suppress(urllib.error.HTTPError):
+            if is_right(direct.open(address, timeout=30).read().decode()):
+                return
+        time.sleep(0.2)
+    pytest.fail(f"{address} never gave the right answer")
+
+
 def test_board_serves_the_run_on_localhost_alone(train):
-    train("trainer.max_steps=3 out=outputs/run")
+    run = train("data=xor model.width=4 trainer.max_steps=6000 out=outputs/run")
     with subprocess.Popen(
         [*COMMAND, "board", "--port=0"], stdout=subprocess.PIPE, text=True
     ) as child:
@@ -87,8 +101,16 @@ def test_board_serves_the_run_on_localhost_alone(train):
                 c.laddr.ip for s in servers for c in s.net_connections() if c.status == "LISTEN"
             }
             assert listening == {"127.0.0.1"}
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            assert direct.open(address, timeout=30).status == 200
+
+            tag = "tag=log10_grad_norm/01_hidden.0.linear&run=run/tensorboard"
+            steps = run.read_gradients()["step"]
+            assert len(steps) > 1000
+            wait_for(
+                f"{address}data/plugin/scalars/scalars?{tag}",
+                lambda t: len(json.loads(t)) == len(steps),
+            )
+            columns = f"{address}data/plugin/hparams/experiment?request=%7B%7D"
+            wait_for(columns, lambda text: "optimizer.lr" in text and "final/test_accuracy" in text)
         finally:
             child.terminate()
     assert child.returncode == 143

@@ -19,7 +19,7 @@ def main(arguments: list[str], port: int | None) -> int:
         *(sys.executable, "-m", "tensorboard.main", f"--logdir={folder.absolute()}"),
         "--host=127.0.0.1",
         "--load_fast=false",  # the fast loader is a second server
-        "--samples_per_plugin=scalars=0",  # keeps every point; by default spikes are dropped
+        "--samples_per_plugin=scalars=100000",  # by default it keeps 1,000, and drops spikes
         *([] if port is None else [f"--port={port}"]),
     ]
     quiet = os.environ | {"PYTHONWARNINGS": "ignore"}

@@ -10,7 +10,7 @@ from typing import Any, Self
 import google_crc32c
 from tensorboard.compat.proto import event_pb2, summary_pb2, types_pb2
 from tensorboard.plugins.custom_scalar import layout_pb2
-from tensorboard.plugins.hparams import api_pb2, plugin_data_pb2
+from tensorboard.plugins.hparams import plugin_data_pb2
 
 from course_nn.reports.wording import printable, verdict_lines
 
@@ -72,19 +72,14 @@ class Board:
         """The run's row in the HParams table."""
         final = {f"final/{name}": value for name, value in metrics.items() if value is not None}
         self.scalars(final, step)
-        columns = [api_pb2.MetricInfo(name=api_pb2.MetricName(tag=tag)) for tag in final]
         row = plugin_data_pb2.SessionStartInfo()
         for key, value in settings.items():
             if type(value) in (int, float) and abs(value) < 2**53:
                 row.hparams[key].number_value = value
             else:
                 row.hparams[key].string_value = printable(value)
-        parts: dict[str, Any] = {"session_start_info": row}
-        if columns:
-            parts["experiment"] = api_pb2.Experiment(metric_infos=columns)
-        for name, part in parts.items():
-            content = plugin_data_pb2.HParamsPluginData(**{name: part}).SerializeToString()
-            self._value(tag=f"_hparams_/{name}", metadata=_for_plugin("hparams", content))
+        content = plugin_data_pb2.HParamsPluginData(session_start_info=row).SerializeToString()
+        self._value(tag="_hparams_/session_start_info", metadata=_for_plugin("hparams", content))
 
     def _text(self, tag: str, content: bytes, plugin: str) -> None:
         tensor = {"dtype": types_pb2.DT_STRING, "string_val": [content], "tensor_shape": {}}
