@@ -12,4 +12,5 @@ hydra:
   job:
     name: course-nn
   sweep:
+    dir: . # a job would create this, and writes nothing to it
     subdir: .

@@ -115,6 +115,15 @@ def test_regression_predicts_in_the_targets_own_units(cli):
     assert answers == pytest.approx([1125, 1400], abs=15)
 
 
+def test_predict_takes_and_gives_negative_numbers(cli, train):
+    assert (
+        cli("predict", train("data=xor trainer.max_steps=50").folder, "-1,1").out.split()[1] == "1"
+    )
+    Path("t.csv").write_text("x,y\n" + "0.1,-1\n0.9,1\n" * 20)
+    run = train("data=csv data.path=t.csv data.target=y")
+    assert cli("predict", run.folder, "t.csv").out.startswith("row 1\t-1\t")
+
+
 def save(path, level=128, size=(20, 20), mode="RGB"):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.new("L", size, level).convert(mode).save(path)

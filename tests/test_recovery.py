@@ -98,6 +98,15 @@ def test_a_run_is_never_overwritten(cli, train):
     assert len({files.make_folder(None, "same") for _ in range(20)}) == 20
 
 
+@pytest.mark.parametrize(
+    ("command", "name"), [("train", "metrics.csv"), ("study init", "results.csv")]
+)
+def test_a_users_own_file_is_never_overwritten(cli, command, name):
+    Path(name).write_text("mine")
+    assert "would be overwritten" in cli(f"{command} out=.").err
+    assert Path(name).read_text() == "mine"
+
+
 def test_a_damaged_or_newer_file_is_named(cli, train):
     run = train("data=xor trainer.max_steps=1 out=run")
     content = bytearray(run.checkpoint.read_bytes())

@@ -87,6 +87,7 @@ def test_a_study_runs_in_parallel_and_counts_diverged_runs():
     assert "3 of these runs diverged" in judged["reason"]
     assert {path.suffix for path in Path("study/figures").iterdir()} == {".png", ".pdf"}
     assert list(Path("study/runs/calm/seed=0/tensorboard").iterdir())
+    assert {path.name for path in Path().iterdir()} == {"s.yaml", "study"}
 
 
 def test_finished_runs_are_reused_and_stale_ones_never(cli):

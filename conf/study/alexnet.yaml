@@ -26,6 +26,7 @@ published:
   source: >-
     Krizhevsky et al. 2012, with a four-layer network on all of CIFAR-10. They also report ReLU
     reaching 25% training error 6× sooner than tanh, and 0.4 points from overlapping pooling on ImageNet.
+  label: published, at full size
   metric: test_error
   values: {relu: 0.13, lrn: 0.11}
 claims:

@@ -21,6 +21,7 @@ figures:
      title: "56 layers at step 0, with and without BatchNorm"}
 published:
   source: He et al. 2015, at full size and 64,000 steps.
+  label: published, at full size
   metric: test_error
   values: {residual@20: 0.0875, residual@56: 0.0697}
 claims:

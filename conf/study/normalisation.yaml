@@ -35,6 +35,8 @@ claims:
   - {text: Nor does LayerNorm.,
      metric: test_error, arms: [layer@2, layer@32], expect: same, margin: 0.015, source: the lecture}
   - {text: BatchNorm suffers from a batch of 2 in a CNN too.,
-     metric: test_error, arms: [cnn_batch@2, cnn_batch@32], expect: higher, margin: 0.01, source: Wu and He 2018}
+     metric: test_error, arms: [cnn_batch@2, cnn_batch@32], expect: higher, margin: 0.01, source: Wu and He 2018,
+     note: "A convolution's BatchNorm averages over pixels as well, so two images still give it many
+       samples. The published drop is for a deep network on a far harder task."}
   - {text: BatchNorm trains at a learning rate that wrecks the plain network.,
      metric: test_error, arms: [mlp_batch_norm@1, mlp@1], expect: lower, margin: 0.3, source: Ioffe and Szegedy 2015}

@@ -30,9 +30,13 @@ claims:
   - {text: ReLU alone rescues a network of six layers.,
      metric: test_accuracy, arms: [relu@6, sigmoid@6], expect: higher, margin: 0.3, source: the lecture}
   - {text: ReLU alone rescues the network of twenty.,
-     metric: test_accuracy, arms: [relu@20, sigmoid@20], expect: higher, margin: 0.3, source: the lecture}
+     metric: test_accuracy, arms: [relu@20, sigmoid@20], expect: higher, margin: 0.3, source: the lecture,
+     note: "With Xavier's init, a ReLU layer passes on only 0.7 of the gradient, which is still
+       fatal over twenty layers. ReLU needs He's init with it, as the init study shows. Tanh suits
+       Xavier, and does rescue the network."}
   - {text: He's init alone rescues it.,
-     metric: test_accuracy, arms: [he_init, sigmoid@20], expect: higher, margin: 0.3, source: the lecture}
+     metric: test_accuracy, arms: [he_init, sigmoid@20], expect: higher, margin: 0.3, source: the lecture,
+     note: "He's init is derived for ReLU. It raises the gain of a sigmoid layer only to about 0.3."}
   - {text: Residual connections alone rescue it.,
      metric: test_accuracy, arms: [residual, sigmoid@20], expect: higher, margin: 0.3, source: the lecture}
   - {text: BatchNorm alone rescues it.,

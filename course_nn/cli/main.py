@@ -82,6 +82,8 @@ def _parse(argv: list[str]) -> tuple[str, dict[str, Any], list[str]]:
     command, *rest = argv
     if command not in COMMANDS:
         raise BadInput(f"There is no command {command}. {suggest(command, COMMANDS)}")
+    if command == "predict" and not {"-h", "--help"} & set(rest):
+        return command, {}, rest  # an input may start with a dash
 
     usage, purpose = COMMANDS[command]
     parser = argparse.ArgumentParser(

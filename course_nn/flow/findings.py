@@ -45,6 +45,10 @@ class Diagnosis:
     predicted_gain: float | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def is_normalised(self) -> bool:
+        return any(feature.endswith("_norm") for feature in self.features)
+
     def as_dict(self) -> dict[str, Any]:
         return {**vars(self), "layers": [dict(vars(layer)) for layer in self.layers]}
 

@@ -1,9 +1,8 @@
-"""From measurements to a verdict and its cause. docs/diagnosis.md explains the limits."""
+"""From measurements to a verdict. docs/diagnosis.md explains the limits."""
 
 import math
-import statistics
-from collections import Counter
 
+from course_nn.flow.causes import why_it_grows, why_it_shrinks
 from course_nn.flow.findings import Diagnosis, LayerFinding
 
 RATIO_LIMIT = 100.0  # between the first hidden layer's gradient and the last one's
@@ -42,10 +41,6 @@ def _signal(layer: LayerFinding) -> float:
     return layer.signal_norm or 0.0
 
 
-def _is_normalised(diagnosis: Diagnosis) -> bool:
-    return any(feature.endswith("_norm") for feature in diagnosis.features)
-
-
 def _symmetric(hidden: list[LayerFinding]) -> Judgement:
     copies = [layer for layer in hidden if layer.identical_weights]
     stuck = [layer for layer in copies if layer.identical_gradients and layer.grad_norm]
@@ -76,7 +71,7 @@ def _overflowed(diagnosis: Diagnosis, reached: list[LayerFinding]) -> Judgement:
     growth = f" The gradient {_per_layer(diagnosis.gain)}." if diagnosis.gain else ""
     return "exploding", (
         f"the {part} of layer {reached.index(layer) + 1} ({layer.name}) is too large for "
-        f"float32.{growth} {_why_it_grows(diagnosis, reached[:-1] or reached)}"
+        f"float32.{growth} {why_it_grows(diagnosis, reached[:-1] or reached)}"
     )
 
 
@@ -99,13 +94,13 @@ def _across_depth(
     if not hidden or not _signal(reached[-1]):
         return None
     if not measurable or not any(map(_signal, hidden[: max(1, len(hidden) // 4)])):
-        return "vanishing", f"no gradient at all reaches layer 1. {_why_it_shrinks(hidden)}"
+        return "vanishing", f"no gradient at all reaches layer 1. {why_it_shrinks(hidden)}"
 
     first, last = measurable[0] + 1, measurable[-1] + 1
     against_output = _signal(hidden[first - 1]) / _signal(reached[-1])
     ratio, limit = diagnosis.ratio or 1.0, slack * RATIO_LIMIT
     growth_limit = limit
-    if "skip" in diagnosis.features and _is_normalised(diagnosis):
+    if "skip" in diagnosis.features and diagnosis.is_normalised:
         growth_limit *= max(1, len(hidden) / 3)  # here it grows with depth, but not exponentially
     if ratio < 1 / limit or (ratio > growth_limit and against_output > 1):
         evidence = (
@@ -118,8 +113,8 @@ def _across_depth(
     else:
         return None
     if ratio < 1:
-        return "vanishing", f"{evidence} {_why_it_shrinks(hidden, reached[-1])}"
-    return "exploding", f"{evidence} {_why_it_grows(diagnosis, hidden)}"
+        return "vanishing", f"{evidence} {why_it_shrinks(hidden, reached[-1])}"
+    return "exploding", f"{evidence} {why_it_grows(diagnosis, hidden)}"
 
 
 def time_ratio(layer: LayerFinding) -> float | None:
@@ -152,46 +147,6 @@ def _why_healthy(diagnosis: Diagnosis, measurable: list[int]) -> str:
         f"layer {measurable[0] + 1} gets {_share(diagnosis.ratio)} the gradient that layer "
         f"{measurable[-1] + 1} gets."
     )
-
-
-def _why_it_shrinks(hidden: list[LayerFinding], output: LayerFinding | None = None) -> str:
-    activation, needed, scale = _typical(hidden[1:] or [output or hidden[0]], hidden)
-    saturated = statistics.fmean(layer.saturated or 0 for layer in hidden)
-    if saturated > 0.5:
-        return f"{saturated:.0%} of the {activation} units are saturated, with almost no slope."
-    if activation == "sigmoid":
-        too_small = f", and fan_in × Var(w) is only {scale:.2g}" if scale < 0.5 else ""
-        return f"Sigmoid's slope is at most 0.25{too_small}."
-    if scale < 0.9 * needed:
-        return f"The weights are too small: {_scale_against(scale, activation, needed)}"
-    return "Each layer passes on a little less than it gets, and there is no way round them."
-
-
-def _why_it_grows(diagnosis: Diagnosis, hidden: list[LayerFinding]) -> str:
-    activation, needed, scale = _typical(hidden[1:] or hidden, hidden)
-    skips = "skip" in diagnosis.features
-    if "batch_norm" in diagnosis.features and not skips:
-        return (
-            "BatchNorm keeps the activations steady, but without skip connections it enlarges "
-            "the gradient at every layer, whatever the weights' size (Yang et al. 2019)."
-        )
-    if scale > 1.2 * needed:
-        return f"The weights are too large: {_scale_against(scale, activation, needed)}"
-    if skips and not _is_normalised(diagnosis):
-        return "Each residual branch adds its variance to the stream, and no norm reins it in."
-    return "Each layer passes on more than it gets."
-
-
-def _typical(weighed: list[LayerFinding], hidden: list[LayerFinding]) -> tuple[str, int, float]:
-    """The commonest activation, the weight scale that suits it, and the median weight scale."""
-    names = Counter(layer.activation for layer in hidden if layer.activation)
-    activation = names.most_common(1)[0][0] if names else "a linear layer"
-    needed = 1 if activation in ("tanh", "sigmoid", "a linear layer") else 2
-    return activation, needed, statistics.median(layer.weight_scale or 0 for layer in weighed)
-
-
-def _scale_against(scale: float, activation: str, needed: int) -> str:
-    return f"fan_in × Var(w) is {scale:.3g}, where {activation} needs about {needed}."
 
 
 def _per_layer(gain: float) -> str:

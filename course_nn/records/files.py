@@ -87,7 +87,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    is_risky = re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"[-+]?[\d.]+", cell)
+    return f"'{cell}" if is_risky else cell
 
 
 def read_columns(path: Path) -> dict[str, list[float]]:
@@ -100,6 +101,13 @@ def read_columns(path: Path) -> dict[str, list[float]]:
             return {name: [float(cell or "nan") for cell in cells] for name, *cells in columns}
     except (ValueError, csv.Error) as error:
         raise BadInput(f"{path} is damaged: {error}") from None
+
+
+def refuse_to_replace(paths: Iterable[Path]) -> None:
+    """For a folder that is not ours yet, where a file with one of our names is the user's."""
+    for path in paths:
+        if path.exists():
+            raise BadInput(f"{path} would be overwritten. Choose another out=.")
 
 
 def make_folder(out: str | Path | None, name: str) -> Path:

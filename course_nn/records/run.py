@@ -47,16 +47,23 @@ class Run:
         self.exhibits = JsonRecord(folder / "exhibits.json", indent=None)
         self.job = JsonRecord(folder / "job.json")  # its place in a sweep or study
 
+    @property
+    def _written(self) -> list[Path]:
+        records = (self.result, self.diagnosis, self.environment, self.probes, self.exhibits)
+        others = (self.checkpoint, self.report, self.metrics, self.gradients)
+        return [*(record.path for record in records), *others]
+
     @classmethod
     def create(cls, config: Config, prefix: str = "") -> Self:
         """Claim a folder for a new run."""
         run = cls(files.make_folder(config.out, prefix + folder_name(differences(config))))
         with files.locked(run.folder):  # of two runs that start at once, one wins
-            if any(path.exists() for path in (run.config_file, run.checkpoint, run.report)):
+            if run.config_file.exists():
                 raise BadInput(
                     f"{run.folder} already holds a run, which is never overwritten. Choose "
                     "another out=, or continue it with: course-nn resume FOLDER"
                 )
+            files.refuse_to_replace(run._written)
             run.write_config(config)
         return run
 

@@ -28,6 +28,8 @@ class StudyFolder:
         study = cls(files.make_folder(out, name))
         if Run(study.folder).config_file.exists():
             raise BadInput(f"{study.folder} already holds a run. Choose another out=.")
+        if not study.summary.path.exists() and not any(study.folder.glob("runs/*/*/job.json")):
+            files.refuse_to_replace([study.report, study.results])
         return study
 
     @property

@@ -75,6 +75,8 @@ def draw_decision(axes: Axes, plane: dict[str, Any], title: str) -> None:
         origin="lower",
         extent=extent,
     )
+    if (chance := floats(plane["chance"])).min() < 0.5 < chance.max():
+        axes.contour(chance, [0.5], colors="black", linewidths=1, origin="lower", extent=extent)
     _scatter(axes, plane["points"], plane["labels"], title)
 
 

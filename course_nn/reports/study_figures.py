@@ -72,6 +72,7 @@ def _lines(
     y: str,
     title: str,
     metric: str = "gradient",
+    looks: list[Record] | None = None,
     **style: Any,
 ) -> Figure | None:
     """A line for each name: the mean over its seeds, as far as all of them got."""
@@ -82,10 +83,11 @@ def _lines(
             grid = max((xs for xs, _ in seeds), key=len)
             scale = log10 if _is_log(metric) else floats
             ys = np.array([np.interp(grid, xs, scale(ys), right=np.nan) for xs, ys in seeds])
-            (drawn[name],) = axes.plot(grid, ys.mean(0), **look(index), **style)
+            own = looks[index] if looks else look(index)
+            (drawn[name],) = axes.plot(grid, ys.mean(0), **own, **style)
             with warnings.catch_warnings(action="ignore"):  # a point may have no value at all
                 band = np.nanmin(ys, 0), np.nanmax(ys, 0)
-            axes.fill_between(grid, *band, color=look(index)["color"], alpha=0.18, linewidth=0)
+            axes.fill_between(grid, *band, color=own["color"], alpha=0.18, linewidth=0)
     if not drawn:
         return None
     finish(axes, x, y, log=_is_log(metric), percent=is_share(metric))
@@ -116,7 +118,11 @@ def gradient(spec: Record, arms: list[Record]) -> Figure | None:
         return columns.get("step", []), columns.get(TOTALS[1], [])
 
     lines = {arm["name"]: list(map(series, _runs(arm))) for arm in arms}
-    return _lines(lines, "step", "norm before clipping", "The whole gradient", linewidth=1)
+    if figure := _lines(lines, "step", "norm before clipping", "The whole gradient", linewidth=1):
+        figure.axes[0].set_xscale("symlog", linthresh=10)  # an explosion takes only a few steps
+        figure.axes[0].xaxis.set_major_formatter("{x:,.0f}")
+        figure.axes[0].set_xlim(left=0)
+    return figure
 
 
 def profile(spec: Record, arms: list[Record]) -> Figure | None:
@@ -142,7 +148,8 @@ def through_time(spec: Record, arms: list[Record]) -> Figure | None:
         for arm in arms
         for when, probe in (("at step 0", 0), ("trained", -1))
     }
-    return _lines(lines, "time step", "gradient at the state", "Gradient through time")
+    looks = [look(i) | {"linestyle": dashes} for i in range(len(arms)) for dashes in ("--", "-")]
+    return _lines(lines, "time step", "gradient at the state", "Gradient through time", looks=looks)
 
 
 def versus(spec: Record, arms: list[Record]) -> Figure | None:
@@ -193,7 +200,9 @@ def bars(spec: Record, arms: list[Record]) -> Figure | None:
     for row, arm in enumerate(arms):
         found = scale(values(arm, metric))
         missing = len(arm["runs"]) - len(found)
-        names.append(label(arm["name"]) + f" ({missing} without a value)" * bool(missing))
+        diverged = sum(run["status"] == "diverged" for run in arm["runs"])
+        why = "diverged" if diverged == missing else "without a value"
+        names.append(label(arm["name"]) + (f" ({missing} {why})" if missing else ""))
         if not missing and not _is_log(metric):
             axes.barh(row, found.mean(), height=0.65, color=COLOURS[5])
         axes.plot(found, [row] * len(found), "o", color=COLOURS[0], markersize=4)
@@ -215,8 +224,8 @@ def _mark_published(
     if published and published["metric"] == metric:
         rows = [row for row, name in enumerate(names) if name in published["values"]]
         marks = scale([published["values"][names[row]] for row in rows])
-        axes.plot(marks, rows, "D", color=COLOURS[1], label="published")
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        axes.plot(marks, rows, "D", color=COLOURS[1], label=label(published["label"]))
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
 
 
 def planes(spec: Record, arms: list[Record]) -> Figure | None:
@@ -227,8 +236,9 @@ def planes(spec: Record, arms: list[Record]) -> Figure | None:
     rows = -(-len(found) // columns)
     figure, panels = canvas(rows, columns, (9, 0.5 + rows * min(4, 9 / columns + 0.2)))
     for axes in panels:
-        axes.set_axis_off()
+        axes.set_visible(False)
     for axes, (name, plane) in zip(panels, found.items(), strict=False):
+        axes.set(visible=True, xticks=[], yticks=[])
         exhibit_figures.draw_decision(axes, plane, name)
     return figure
 

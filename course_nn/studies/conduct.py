@@ -58,7 +58,9 @@ class Conductor:
         unended = [(run, config) for run, config in jobs if run.status not in ENDED]
         if jobs:
             done = len(jobs) - len(unended)
-            terminal.say(f"{len(jobs)} {what}" + (f", {done} already done." if done else "."))
+            terminal.say(
+                f"{what.capitalize()}: {len(jobs)}" + (f", {done} already done." if done else ".")
+            )
         for run, _ in unended:
             run.result.path.unlink(missing_ok=True)  # or an old failure would be reported again
         if unended:

@@ -54,6 +54,7 @@ class Published(Section):
     source: str
     metric: str
     values: dict[str, Number]
+    label: str = "published"  # in a figure's legend
 
 
 class Scale(Section):

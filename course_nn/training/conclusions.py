@@ -21,7 +21,7 @@ NEAR_ZERO = 1e-3
 def write(session: Session, board: Board, trouble: NotFinite | None, alone: bool) -> None:
     run, experiment, steps = session.run, session.experiment, session.trainer.global_step
     result = session.progress()
-    if session.curves.best:
+    if session.curves.best and not trouble:
         result["best_step"] = session.curves.best["step"]
     if trouble:
         result["divergence"] = _locate(experiment, trouble, steps)

@@ -13,10 +13,9 @@ from torch import Tensor, nn
 
 from course_nn.flow.findings import Diagnosis, LayerFinding
 from course_nn.flow.history import History, Watch
-from course_nn.flow.judge import judge
-from course_nn.flow.layers import Layer, find_layers
+from course_nn.flow.judge import first_overflow, judge
 from course_nn.flow.measure import measure
-from course_nn.flow.norms import l2_norms, on_host, total_norm
+from course_nn.flow.recorder import Recorder
 from course_nn.flow.trace import Trace
 
 READ_EVERY = 50  # steps between reads from the device
@@ -33,6 +32,14 @@ def loss_scale(trainer: Trainer) -> Any:
 def is_probe_step(step: int) -> bool:
     """0, 250, 1000, 2000, 4000, 8000, ..."""
     return step in (0, 250) or (step % 1000 == 0 and (step // 1000).bit_count() == 1)
+
+
+def tags(layers: list[str]) -> list[str]:
+    """For the two totals, then for each layer, numbered so that they sort by depth."""
+    digits = max(2, len(str(len(layers))))
+    names = [re.sub(r"[^\w.]", "_", name) for name in layers]
+    totals = [f"log10_total_grad_norm/{when}_clipping" for when in ("before", "after")]
+    return totals + [f"log10_grad_norm/{n:0{digits}}_{name}" for n, name in enumerate(names, 1)]
 
 
 class GradientFlow(Callback):
@@ -55,14 +62,11 @@ class GradientFlow(Callback):
         self.model, self.probe, self.clips = model, probe, clips
         self.probes: dict[int, Diagnosis] = {}
         self.history, self.watch = History(), Watch()
-        self.layers: list[Layer] = []
-        self._unread: list[tuple[int, Tensor, Tensor | None]] = []
-        self._published = 0
+        self._followed: nn.Module | None = None
+        self._published = 0  # rows of the history
         self._trace: Trace | None = None
-        self._norms: Tensor | None = None
         self._stepped = False
-        self._before_update: list[Tensor] = []
-        self._update_ratios: dict[str, float | None] = {}
+        self._update_ratios: dict[str, float] = {}
 
     @property
     def diagnosis(self) -> Diagnosis | None:
@@ -73,62 +77,56 @@ class GradientFlow(Callback):
         return self.watch.events
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._trainer = trainer
-        self._followed = pl_module if self.model is None else self.model
-        self._parameters = list(self._followed.parameters())
-        self._order_layers()
+        followed = pl_module if self.model is None else self.model
+        if self._followed not in (None, followed):  # used again, on another model
+            self.probes, self.history, self.watch, self._published = {}, History(), Watch(), 0
+        self._trainer, self._followed = trainer, followed
+        self._start_recording()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._last_step = trainer.estimated_stepping_batches - 1
-        self._missing = torch.zeros(1, device=pl_module.device)
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self._step = step = trainer.global_step
-        is_due = (
-            not self.probes or is_probe_step(step) or (step == self._last_step and not self.probe)
-        )
-        if is_due and step not in self.probes:
-            if self.probe:
-                self._keep(step, self.probe())
-            else:
-                self._trace = Trace(self._followed).__enter__()
+        is_due = not self.probes or is_probe_step(step)
+        if self.probe and is_due:
+            self.probe_now(step)
+        elif not self.probe and step not in self.probes and (is_due or step == self._last_step):
+            self._trace = Trace(self.recorder.model).__enter__()
 
     def on_before_backward(
         self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
     ) -> None:
         if trace := self._stop_tracing():
+            scale = loss_scale(trainer)
             try:
                 with torch.autocast(loss.device.type, enabled=False):
-                    found = measure(trace, loss, scale=float(loss_scale(trainer)))
+                    found = measure(trace, loss, scale=float(scale))
             except (RuntimeError, ValueError) as error:  # never worth ending someone's training
                 warnings.warn(f"GradientFlow could not diagnose this model: {error}", stacklevel=1)
                 found = Diagnosis([], loss.item(), verdict="unknown", explanation=str(error))
-            if found.verdict != "exploding" or isinstance(loss_scale(trainer), float):
-                self._keep(self._step, found)  # else the loss scaler is still finding its level
+            scaler_overshot = isinstance(scale, Tensor) and first_overflow(found.layers)
+            if not scaler_overshot:
+                self._keep(self._step, found)
 
     def on_after_backward(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Only here is nothing clipped yet, and everything scaled, however the module optimises.
-        gradients = [self._missing if p.grad is None else p.grad for p in self._parameters]
-        self._norms = l2_norms(gradients) / loss_scale(trainer)
+        self.recorder.see_gradients(loss_scale(trainer))
 
     def on_before_optimizer_step(self, *_: Any, **__: Any) -> None:
         self._stepped = True
         if self._step in self.probes or self._step == self._last_step:
-            self._before_update = [layer.weights[0].detach().clone() for layer in self.layers]
+            self.recorder.remember_weights()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self._stop_tracing()
-        if not self._stepped or self._norms is None:
+        if not self._stepped:
             return  # still accumulating
-        clipped = None
-        if self.clips or trainer.gradient_clip_val:
-            gradients = [p.grad for p in self._parameters if p.grad is not None]
-            clipped = total_norm(gradients) if gradients else None
-        self._unread.append((self._step, self._norms, clipped))
-        self._stepped, self._norms = False, None
-        if self._before_update:
-            self._measure_update()
-        if len(self._unread) >= READ_EVERY:
+        self._stepped = False
+        self.recorder.end_step(self._step, clipped=self.clips or bool(trainer.gradient_clip_val))
+        self._update_ratios = self.recorder.update_ratios()
+        self._attach_update_ratios(self._step)
+        if len(self.recorder.unread) >= READ_EVERY:
             self.read()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -139,27 +137,18 @@ class GradientFlow(Callback):
         self._stop_tracing()
 
     def probe_now(self, step: int) -> None:
-        """Diagnose the model as it stands, as at the end of training."""
         if self.probe and step not in self.probes:
             self._keep(step, self.probe())
-            self._attach_update(step)
+            self._attach_update_ratios(step)  # after the last step, those of that step
 
     def read(self) -> None:
-        """Bring the buffered norms from the device, in one transfer, and log them."""
-        if self._unread:
-            steps, norms, clipped = zip(*self._unread, strict=True)
-            self._unread = []
-            squares = on_host(torch.stack(norms)).square()
-            totals = squares.sum(1).sqrt()
-            by_layer = squares.new_zeros(len(steps), len(self.layers))
-            by_layer.index_add_(1, self._layer_of, squares[:, self._weight_of]).sqrt_()
-            after = totals if None in clipped else on_host(torch.stack(clipped))
-            is_scaled = isinstance(loss_scale(self._trainer), Tensor)
-            rows = torch.column_stack([totals, after, by_layer]).tolist()
-            for step, row in zip(steps, rows, strict=True):
-                if math.isfinite(row[0]) or not is_scaled:  # the loss scaler skips such a step
-                    self.history.add([step, *row])
-                    self.watch.see(step, total=row[0], first_layer=row[2])
+        """Bring the buffered norms from the device, and log them."""
+        is_scaled = isinstance(loss_scale(self._trainer), Tensor)
+        for row in self.recorder.read():
+            step, total, _, first_layer, *_ = row
+            if math.isfinite(total) or not is_scaled:  # the loss scaler skips such a step
+                self.history.add(row)
+                self.watch.see(int(step), total, first_layer)
         self._publish(self.history.rows[self._published :])
         self._published = len(self.history.rows)
 
@@ -173,29 +162,18 @@ class GradientFlow(Callback):
             for logger in self._trainer.loggers:
                 logger.log_metrics(scalars, int(step))
 
-    def _order_layers(self) -> None:
-        """The layers that get gradients, in the order they run, once a diagnosis has shown it."""
-        self.layers = [layer for layer in find_layers(self._followed) if layer.trainable]
-        if self.diagnosis and self.diagnosis.layers:
-            by_name = {layer.name: layer for layer in find_layers(self._followed)}
-            active = [layer for layer in self.diagnosis.layers if layer.status == "active"]
-            self.layers = [by_name[layer.name] for layer in active]
-
-        position = {weight: index for index, weight in enumerate(self._parameters)}
-        pairs = [(i, position[w]) for i, layer in enumerate(self.layers) for w in layer.weights]
-        self._layer_of, self._weight_of = torch.tensor(pairs).view(-1, 2).unbind(1)
-        self._tags = [f"log10_total_grad_norm/{when}_clipping" for when in ("before", "after")]
-        digits = max(2, len(str(len(self.layers))))
-        for number, layer in enumerate(self.layers, start=1):
-            name = re.sub(r"[^\w.]", "_", layer.name)
-            self._tags.append(f"log10_grad_norm/{number:0{digits}}_{name}")
+    def _start_recording(self) -> None:
+        assert self._followed is not None
+        self.recorder = Recorder(self._followed, self.diagnosis)
+        self._tags = tags([layer.name for layer in self.recorder.layers])
 
     def _keep(self, step: int, found: Diagnosis) -> None:
         first, previous = self.diagnosis, max(self.probes, default=0)
         self.probes[step] = found
         if first is None:
+            self.read()
             if not self.history.rows:
-                self._order_layers()
+                self._start_recording()  # now that the order of the layers is known
         elif found.layers:
             found.forget_prediction()  # which holds for random weights alone
             judge(found, TRAINED_SLACK if first.verdict == "healthy" else 1.0)
@@ -203,16 +181,7 @@ class GradientFlow(Callback):
                 self.read()  # the norms may give the very step
                 self.watch.report(step, found.verdict, found.explanation, since=previous)
 
-    def _measure_update(self) -> None:
-        before, self._before_update = self._before_update, []
-        changes = [
-            layer.weights[0].detach() - w for layer, w in zip(self.layers, before, strict=True)
-        ]
-        ratios = on_host(l2_norms(changes) / l2_norms(before)).tolist()
-        self._update_ratios = {layer.name: r for layer, r in zip(self.layers, ratios, strict=True)}
-        self._attach_update(self._step)
-
-    def _attach_update(self, step: int) -> None:
+    def _attach_update_ratios(self, step: int) -> None:
         for layer in self.probes[step].layers if step in self.probes else []:
             layer.update_ratio = self._update_ratios.get(layer.name)
 
@@ -223,7 +192,7 @@ class GradientFlow(Callback):
         return trace
 
     def state_dict(self) -> dict[str, Any]:
-        if self._unread:
+        if self._followed is not None:
             self.read()
         return {
             "probes": {step: found.as_dict() for step, found in self.probes.items()},

@@ -98,7 +98,8 @@ def _train(run: Run, experiment: Experiment, options: Options, is_leader: bool) 
                 until = min(found.step, until - 1)
                 experiment.model = experiment.fresh_model()
                 continue
-            session.curves.restore_best()
+            if not trouble:
+                session.curves.restore_best()
             session.save()
             if board:
                 conclusions.write(session, board, trouble, options.alone)

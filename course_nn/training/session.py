@@ -89,7 +89,7 @@ class Session(Callback):
         if self.trainer.is_global_zero:
             self.run.write_metrics(self.curves.rows)
             if self.flow:
-                names = [layer.name for layer in self.flow.layers]
+                names = [layer.name for layer in self.flow.recorder.layers]
                 self.run.write_gradients(names, self.flow.history.all_rows)
             self.run.write_result("interrupted", self.progress())
 
