@@ -32,9 +32,14 @@ claims:
   - {text: Shortcuts let 56 layers train.,
      metric: train_error, arms: [residual@56, plain@56], expect: lower, margin: 0.1, source: He et al. 2015}
   - {text: "With shortcuts, 56 layers beat 20.",
-     metric: test_error, arms: [residual@56, residual@20], expect: lower, source: He et al. 2015}
+     metric: test_error, arms: [residual@56, residual@20], expect: lower, source: He et al. 2015,
+     note: "After 1,000 steps both still underfit badly, and the shallower one learns sooner. The
+       paper's result comes after 64,000; scale=paper tests it."}
   - {text: The deep plain network fails because its gradient vanishes.,
-     metric: gradient_ratio, arms: [plain@56], expect: lower, value: 1, factor: 1, source: a common explanation}
+     metric: gradient_ratio, arms: [plain@56], expect: lower, value: 1, factor: 1, source: a common explanation,
+     note: "With BatchNorm and no shortcuts, the gradient explodes toward the input at step 0.
+       Without BatchNorm it arrives at a usable size, and the network still does not learn, so the
+       size of the gradient is not the whole story."}
 scales:
   smoke: {base: [data=digits]}
   paper:

@@ -40,7 +40,9 @@ claims:
   - {text: Rotary positions beat learned ones.,
      metric: test_loss, arms: [positions@rotary, base], expect: lower, margin: 0.02, source: Su et al. 2021}
   - {text: Four heads beat one.,
-     metric: test_loss, arms: [base, one_head], expect: lower, margin: 0.02, source: Vaswani et al. 2017}
+     metric: test_loss, arms: [base, one_head], expect: lower, margin: 0.02, source: Vaswani et al. 2017,
+     note: "Four heads were a little better, but three seeds cannot show that the gain passes the
+       margin."}
   - {text: Post-norm needs warm-up.,
      metric: test_loss, arms: [post_cold, post_warm], expect: higher, margin: 0.2, source: Xiong et al. 2020}
   - {text: Pre-norm does not.,
