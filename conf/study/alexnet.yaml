@@ -31,17 +31,27 @@ published:
   values: {relu: 0.13, lrn: 0.11}
 claims:
   - {text: ReLU reaches 25% training error six times sooner than tanh.,
-     metric: steps_to_25_percent, arms: [relu, tanh], expect: lower, factor: 6, source: Krizhevsky et al. 2012}
+     metric: steps_to_25_percent, arms: [relu, tanh], expect: lower, factor: 6, source: Krizhevsky et al. 2012,
+     note: "Here tanh got there first. It starts from Xavier's init on standardised inputs, and a
+       network this small seldom drives it into saturation. The paper's network, init and data were
+       all different, so this does not contradict its measurement, but the factor is no general
+       law."}
   - {text: ReLU gets there sooner at all.,
      metric: steps_to_25_percent, arms: [relu, tanh], expect: lower, factor: 1, source: Krizhevsky et al. 2012}
   - {text: Dropout lowers the test error.,
-     metric: test_error, arms: [dropout, relu], expect: lower, source: Krizhevsky et al. 2012}
+     metric: test_error, arms: [dropout, relu], expect: lower, source: Krizhevsky et al. 2012,
+     note: "Dropout slows learning, and that arm has not yet fitted its training set when the run
+       ends."}
   - {text: Local response normalisation lowers it.,
-     metric: test_error, arms: [lrn, relu], expect: lower, source: Krizhevsky et al. 2012}
+     metric: test_error, arms: [lrn, relu], expect: lower, source: Krizhevsky et al. 2012,
+     note: "With the paper's constants and activations of this size, it is close to a division by a
+       fixed number."}
   - {text: Overlapping pooling lowers it.,
      metric: test_error, arms: [overlap, relu], expect: lower, source: Krizhevsky et al. 2012}
   - {text: Crops and flips lower it.,
-     metric: test_error, arms: [augmentation, relu], expect: lower, source: Krizhevsky et al. 2012}
+     metric: test_error, arms: [augmentation, relu], expect: lower, source: Krizhevsky et al. 2012,
+     note: "That arm is still far from fitting its training set, so it has the most to gain from a
+       longer run."}
 scales:
   smoke: {base: [data=digits, data.train_size=null]}
   paper:

@@ -25,7 +25,9 @@ def console() -> Console:
 
 
 def say(text: object = "", style: str = "", on: Console | None = None) -> None:
-    (on or console()).print(Text(printable(text), style), soft_wrap=True)
+    line = printable(text)
+    stays_whole = not sys.stdout.isatty() or any(mark in line for mark in "/\\=")  # to be copied
+    (on or console()).print(Text(line, style), soft_wrap=stays_whole)
 
 
 def show_table(rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> None:
@@ -37,6 +39,7 @@ def show_table(rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> 
         table.add_column(
             printable(title), justify="left" if index in left else "right", overflow="fold"
         )
+    table.columns[0].no_wrap = max(len(str(row[0])) for row in rows) <= 28
     for row in rows[1:]:
         table.add_row(*(Text(printable(cell)) for cell in row))
     console().print(table)
@@ -108,7 +111,7 @@ def show_study(summary: dict[str, Any]) -> None:
         if line:
             say(line)
     say()
-    show_table(study_tables.results_table(summary))
+    show_table(_without_sameness(study_tables.results_table(summary)))
     say(study_tables.table_note(summary), "dim")
     for claim in summary["claims"]:
         say(
@@ -116,3 +119,13 @@ def show_study(summary: dict[str, Any]) -> None:
             COLOURS.get(claim["verdict"], "red"),
         )
         say(claim["reason"], "dim")
+
+
+def _without_sameness(rows: list[list[str]]) -> list[tuple[str, ...]]:
+    """A terminal is narrow, so leave out a rate or a count of runs that every arm shares."""
+    columns = [
+        (title, *cells)
+        for title, *cells in zip(*rows, strict=True)
+        if title not in ("rate", "runs") or len(set(cells)) > 1 or not cells[0][-1].isdigit()
+    ]
+    return list(zip(*columns, strict=True))

@@ -137,4 +137,4 @@ def _thumbnail(image: Tensor) -> list[Any]:
 
 
 def _rounded(values: Tensor) -> list[Any]:
-    return values.cpu().double().nan_to_num().round(decimals=3).tolist()
+    return values.cpu().double().nan_to_num().round(decimals=6).tolist()

@@ -47,13 +47,6 @@ def steps(count, line):
     }
 
 
-def overhead(line):
-    return {
-        "course-nn": contenders.whole_run(line, "val_loss"),
-        "no diagnostics": contenders.whole_run(f"{line} trainer.diagnostics=false", "val_loss"),
-    }
-
-
 CASES = {
     "mlp_step": steps(400, MLP) | {"conventional": baseline("conventional", "step 400 mlp")},
     "six_runs": six_runs(1) | {"conventional": baseline("conventional", "six_runs 1")},
@@ -75,8 +68,6 @@ CASES = {
     },
 }
 ON_REQUEST = {
-    "overhead_mlp": overhead(f"{MLP} trainer.max_epochs=45"),
-    "overhead_resnet": overhead(f"{RESNET} trainer.max_steps=500"),
     "gpu_step": {
         "course-nn": contenders.step(1000, "experiment=resnet20_cifar10"),
         "conventional": baseline("conventional", "step 1000 resnet"),
