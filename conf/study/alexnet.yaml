@@ -33,7 +33,7 @@ claims:
   - {text: ReLU reaches 25% training error six times sooner than tanh.,
      metric: steps_to_25_percent, arms: [relu, tanh], expect: lower, factor: 6, source: Krizhevsky et al. 2012,
      note: "Here tanh got there first. It starts from Xavier's init on standardised inputs, and a
-       network this small seldom drives it into saturation. The paper's network, init and data were
+       network this small leaves it mostly unsaturated. The paper's network, init and data were
        all different, so this does not contradict its measurement, but the factor is no general
        law."}
   - {text: ReLU gets there sooner at all.,

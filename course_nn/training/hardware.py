@@ -15,7 +15,7 @@ from course_nn.errors import BadInput
 
 LIBRARIES = ("course-nn", "torch", "torchvision", "lightning", "hydra-core", "tensorboard", "numpy")
 THREADS = torch.get_num_threads()
-VALUES_PER_THREAD = 6000
+VALUES_PER_THREAD = 16_000
 
 
 def choose_device(config: Trainer, index: int = 0) -> torch.device:
