@@ -18,6 +18,7 @@ from course_nn.flow.norms import on_host
 from course_nn.flow.trace import Trace
 
 WIDE = 256
+NEARLY_ALL = 0.97
 
 # Nodes for a standard normal, dense near 0: with a large q, tanh's slope is a narrow spike there.
 _HALF = torch.logspace(-12, math.log10(9), 1500, dtype=torch.float64)
@@ -62,6 +63,10 @@ def predict(diagnosis: Diagnosis, trace: Trace) -> None:
             finding.predicted_signal_norm = signal = signal * factor
     if factors and min(len(layer.weights[0]) for layer in list(trace.visits)[:-1]) < WIDE:
         diagnosis.notes.append(f"The prediction is for wide layers, and is rougher below {WIDE}.")
+    if factors and max(layer.saturated or 0 for layer in hidden) > NEARLY_ALL:
+        diagnosis.notes.append(
+            "The prediction is rough: it averages over too few unsaturated units."
+        )
 
 
 def _why_not(trace: Trace) -> str | None:
