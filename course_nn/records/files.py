@@ -19,10 +19,6 @@ FORMAT = 1
 OUTPUTS = Path("outputs")
 
 
-class InUse(BadInput):
-    """Another process is working in the folder."""
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write beside the file, then rename. A rename from another file system would not be atomic."""
@@ -132,7 +128,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
-        raise InUse(f"{folder} is in use by another process.") from None
+        raise BadInput(f"{folder} is in use by another process.") from None
     with lock:
         for leftover in folder.glob(".*.*.partial"):
             leftover.unlink()

@@ -13,9 +13,9 @@ from lightning.pytorch.plugins import CheckpointIO
 
 from course_nn.errors import Interrupted
 from course_nn.training import checkpoints
-from course_nn.training.gradient_flow import READ_EVERY
 
 SAVE_EVERY = float(os.environ.get("COURSE_NN_SAVE_EVERY", 30))  # seconds
+AGREE_EVERY = 5  # steps, when there are several processes
 
 
 class SafeCheckpointIO(CheckpointIO):
@@ -53,7 +53,7 @@ class Safekeeping(Callback):
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         received, is_time = self._received, time.monotonic() - self._saved_at > SAVE_EVERY
         if trainer.world_size > 1:  # the processes must agree, which is too slow for every step
-            if trainer.global_step % (READ_EVERY // 10):
+            if trainer.global_step % AGREE_EVERY:
                 return
             received, is_time = trainer.strategy.broadcast((received, is_time))
         if received or is_time:
