@@ -12,7 +12,7 @@ from course_nn.config.compose import compose
 from course_nn.flow.history import History
 from course_nn.flow.norms import l2_norms, rescaled_norm
 from course_nn.records.run import TOTALS, Run
-from course_nn.training import hardware
+from course_nn.training import tuning
 from course_nn.training.optimisers import rate_factor
 from course_nn.training.run import Options, execute
 from course_nn.training.tasks import Task
@@ -242,10 +242,16 @@ def test_compiled_equals_eager(train, monkeypatch):
     assert calls
 
 
-def test_tuning_keeps_float32_precision():
-    hardware.tune_process()
+@pytest.mark.parametrize("width", [8, 1024])
+def test_tuning_keeps_float32_precision(width):
+    tuning.choose_matrix_library(experiment(f"model.width={width}"))
     x = torch.randn(300, 300)
     assert_close((x @ x).double(), x.double() @ x.double(), atol=2e-4, rtol=0)
+
+
+def test_the_mean_product_is_that_of_a_whole_batch():
+    made = experiment("model.depth=1 model.width=20 data.batch_size=50")
+    assert tuning.mean_product(made) == 50 * (64 * 20 + 20 * 10) / 2
 
 
 def test_a_stray_slurm_variable_is_harmless(train, monkeypatch):

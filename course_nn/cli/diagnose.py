@@ -14,16 +14,16 @@ def main(overrides: list[str], cfg: str | None, package: str | None) -> int:
     config = compose(overrides)
     run = Run.create(config, prefix="diagnose-")
     with heavy_imports():
-        from course_nn.training import hardware, remedies
+        from course_nn.training import hardware, remedies, tuning
         from course_nn.training.experiment import Experiment
 
-    hardware.tune_process()
+    tuning.keep_freed_memory()
     try:
         experiment = Experiment(config, hardware.choose_device(config.trainer))
     except BadInput:
         run.abandon()
         raise
-    hardware.choose_threads(experiment.activation_size, processes=1)
+    tuning.choose_threads(experiment)
     for line in experiment.data.understood:
         terminal.say(line)
 

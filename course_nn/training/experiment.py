@@ -1,10 +1,14 @@
 """A config made real: its data on the device, its model, and its length. No Lightning yet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import nn
 
 from course_nn.config.schema import Config
 from course_nn.data.batches import Batches, stream_seed
+from course_nn.data.dataset import Batch
 from course_nn.data.load import load
 from course_nn.errors import BadInput
 from course_nn.flow.diagnose import diagnose
@@ -60,15 +64,20 @@ class Experiment:
         model = self.model if model is None else model
         return diagnose(model, inputs, targets, self.task.loss, thorough=thorough)
 
-    def _try_model(self) -> None:
+    @contextmanager
+    def trial(self) -> Iterator[tuple[Batch, float]]:
+        """Two examples to try the model on, and how many times as large a batch is."""
         pair = self.train.in_order(2, limit=2)[0]()
-        examples = min(self.config.data.batch_size, len(self.train))
         self.model.eval()
         with custom.blamed_on_user(self.config):
-            output, self.activation_size = limits.check_activations(
-                self.config, self.model, pair, examples, self.device
-            )
+            yield pair, min(self.config.data.batch_size, len(self.train)) / len(pair.targets)
         self.model.train()
+
+    def _try_model(self) -> None:
+        with self.trial() as (pair, batch_over_pair):
+            output, self.activation_size = limits.check_activations(
+                self.config, self.model, pair, batch_over_pair, self.device
+            )
         expected = self.task.expected_shape(pair.targets)
         shape = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
         if shape != expected:

@@ -29,7 +29,7 @@ def check_weights(sketch: nn.Module, device: torch.device) -> None:
 
 
 def check_activations(
-    config: Config, model: nn.Module, pair: Batch, examples: int, device: torch.device
+    config: Config, model: nn.Module, pair: Batch, batch_over_pair: float, device: torch.device
 ) -> tuple[Tensor, int]:
     """Run a pair of examples, and scale up what the backward pass would keep.
 
@@ -44,7 +44,7 @@ def check_activations(
         if not tensor.is_sparse and tensor.untyped_storage().data_ptr() not in seen:
             seen.add(tensor.untyped_storage().data_ptr())
             kept.append(tensor.detach())
-            needed += tensor.nbytes * examples / len(pair.targets)
+            needed += tensor.nbytes * batch_over_pair
         if needed > memory_of(device):
             raise BadInput(
                 f"With data.batch_size={config.data.batch_size}, the activations need more than "
@@ -55,5 +55,5 @@ def check_activations(
 
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
         output = model(*pair.inputs)
-    values = sum(tensor.numel() for tensor in kept) * examples // len(pair.targets)
-    return output, values // max(1, len(kept))
+    values = sum(tensor.numel() for tensor in kept) * batch_over_pair
+    return output, int(values / max(1, len(kept)))

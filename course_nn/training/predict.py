@@ -15,7 +15,7 @@ from course_nn.data import images
 from course_nn.data.dataset import Description
 from course_nn.errors import BadInput
 from course_nn.records.run import Run
-from course_nn.training import checkpoints, hardware
+from course_nn.training import checkpoints, hardware, tuning
 from course_nn.training.architectures import build_model
 from course_nn.training.tasks import Task
 from course_nn.training.translation import translate
@@ -25,7 +25,8 @@ from course_nn.training.writing import continue_text
 class Predictor:
     def __init__(self, run: Run, config: Config) -> None:
         checkpoint = checkpoints.load(run.checkpoint)
-        hardware.tune_process()
+        tuning.keep_freed_memory()
+        tuning.use_onednn(tuning.onednn_is_faster_and_exact())
         self.config, self.data = config, Description(**checkpoint["data"])
         self.device = hardware.choose_device(
             config.trainer.model_copy(update={"accelerator": "auto", "devices": 1, "nodes": 1})

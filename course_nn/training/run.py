@@ -13,7 +13,7 @@ from course_nn.errors import BadInput, Failure
 from course_nn.records.files import locked
 from course_nn.records.run import Run
 from course_nn.reports.tensorboard import Board
-from course_nn.training import checkpoints, conclusions, hardware, processes
+from course_nn.training import checkpoints, conclusions, hardware, processes, tuning
 from course_nn.training.curves import NotFinite
 from course_nn.training.experiment import Experiment
 from course_nn.training.session import OnProgress, Session
@@ -44,11 +44,11 @@ def execute(run: Run, config: Config, options: Options) -> None:
                     run.write_failure(error)
             raise
     del experiment
-    hardware.release_memory()
+    tuning.release_memory()
 
 
 def _prepare(run: Run, config: Config, options: Options, is_leader: bool) -> Experiment:
-    hardware.tune_process()
+    tuning.keep_freed_memory()
     index = processes.local_rank() if config.trainer.processes > 1 else options.gpu
     device = hardware.choose_device(config.trainer, index)
     precision = hardware.choose_precision(config.trainer, device)
@@ -56,7 +56,8 @@ def _prepare(run: Run, config: Config, options: Options, is_leader: bool) -> Exp
     for line in experiment.data.understood:
         options.on_note(line)
 
-    hardware.choose_threads(experiment.activation_size, config.trainer.devices)
+    tuning.choose_threads(experiment, config.trainer.devices)
+    tuning.choose_matrix_library(experiment)
     if run.checkpoint.exists():
         earlier = run.environment.read()
         _check_unchanged(run, experiment, earlier)
