@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, weights
+from helpers import ROOT, experiment, weights
 from PIL import Image
 
 from course_nn.records.run import Run
@@ -31,6 +31,14 @@ def test_the_study(cli):
     done = cli("study s.yaml hydra/launcher=basic")
     assert done.code == 0
     assert re.search(r"mine +4,810", done.out)
+
+
+def test_the_seed_decides_what_a_model_draws_from_numpy_and_random():
+    draws = "import numpy, random\nMyNet.drawn = numpy.random.rand(), random.random()"
+    Path("my_net.py").write_text(MODEL + draws)
+    first, again, other = (experiment(CUSTOM, f"seed={seed}").model.drawn for seed in (1, 1, 2))
+    assert first == again
+    assert not set(first) & set(other)
 
 
 def test_the_python(capsys):

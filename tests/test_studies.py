@@ -1,12 +1,17 @@
 import csv
 import json
 import math
+import os
+import signal
+import time
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
+import psutil
 import pytest
 import yaml
-from helpers import process, write_pairs, write_text
+from helpers import COMMAND, process, same_weights, write_pairs, write_text
 from scipy import stats
 
 from course_nn.config import catalogue
@@ -90,6 +95,33 @@ def test_a_study_runs_in_parallel_and_counts_diverged_runs():
     assert {path.name for path in Path().iterdir()} == {"s.yaml", "study"}
 
 
+def test_forked_workers_give_the_results_of_one_process(cli, tmp_path):
+    write_study(arms={"a": ["model.dropout=0.2"]}, figures=[{"kind": "bars"}])
+    (too_long_for_a_socket := tmp_path / ("t" * 120)).mkdir()
+    assert process("study s.yaml out=forked").returncode == 0
+    done = process("study s.yaml out=fresh", env=os.environ | {"TMPDIR": too_long_for_a_socket})
+    assert (done.returncode, done.stderr) == (0, "")
+    cli(f"study s.yaml out=here {HERE}")
+    for seed in STUDY["seeds"]:
+        here, *others = (
+            Run(Path(out, f"runs/a/seed={seed}")) for out in ("here", "forked", "fresh")
+        )
+        assert all(same_weights(here, other) for other in others)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("number", ["SIGINT", "SIGKILL"])
+def test_a_stopped_study_leaves_no_process_behind(number):
+    write_study(base=["data=xor", "trainer.max_steps=1000000"], arms={"a": []})
+    study = psutil.Popen([*COMMAND, "study", "s.yaml", "out=study"], stderr=PIPE, text=True)
+    while not any(Path("study").glob("runs/*/*/tensorboard")) and study.poll() is None:
+        time.sleep(0.05)
+    study.send_signal(signal.Signals[number])
+    errors = study.communicate(timeout=120)[1]  # the pipe closes when its last holder ends
+    assert study.returncode in (130, -signal.SIGKILL)
+    assert "Traceback" not in errors
+
+
 def test_finished_runs_are_reused_and_stale_ones_never(cli):
     Path("t.csv").write_text("x,y\n" + "0.1,a\n0.9,b\n" * 20)
     write_study(base=["data=csv", "data.path=t.csv", "data.target=y", "trainer.max_steps=2"],
@@ -139,6 +171,7 @@ def test_a_failed_run_is_reported_and_the_rest_go_on(cli):
         ),
         ({}, "optimizer.lr=0.1", "make calm and wild the same"),
         ({}, "scale=paper", "no published recipe"),
+        ({}, "hydra.launcher.n_jobs=0", "would run nothing"),
         ({}, "seed=4", "seeds=[1,2,3]"),
     ],
 )

@@ -46,6 +46,10 @@ def main(argv: Sequence[str]) -> int:
             " ".join(["Interrupted.", *getattr(interruption, "__notes__", [])]),
             interruption.exit_code,
         )
+    except ImportError as error:  # which is what a compiled module makes of Ctrl-C as it loads
+        if not isinstance(error.__cause__, Interrupted):
+            raise
+        return _complain("Interrupted.", error.__cause__.exit_code)
     except BrokenPipeError:  # as in `course-nn list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

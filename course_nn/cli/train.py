@@ -10,7 +10,7 @@ from course_nn.config.compose import compose
 from course_nn.config.overrides import key_of
 from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Interrupted
-from course_nn.imports import heavy_imports
+from course_nn.imports import import_training
 from course_nn.records.run import Run
 from course_nn.reports import terminal
 
@@ -46,9 +46,9 @@ def train_in(run: Run, config: Config) -> int:
                 text = f"step {done:,} of {planned:,}{latest}"
                 bar.update(task, completed=done, total=planned, description=text)
 
-            with heavy_imports():
-                from course_nn.training import processes
-                from course_nn.training.run import Options, execute
+            import_training()
+            from course_nn.training import processes
+            from course_nn.training.run import Options, execute
 
             execute(run, config, Options(on_progress=show, on_note=terminal.say))
         return 0 if processes.rank(config.trainer) else conclude(run, config)

@@ -1,15 +1,12 @@
 """Hand runs to a Hydra launcher: joblib on this machine, or submitit on a cluster."""
 
 import os
-import shutil
-import subprocess
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import hydra
-import psutil
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -22,18 +19,20 @@ from course_nn.config.overrides import key_of
 from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Failure
 from course_nn.records.run import ENDED, Run
+from course_nn.studies import slots
 from course_nn.studies.worker import Worker
 
 Job = tuple[Run, Config]
-MEMORY_PER_WORKER = 1.5e9
 AT_ONCE = 500  # jobs. Each is sent the configs of all, and SLURM limits the size of an array.
 
 
 def launch(jobs: Sequence[Job], hydra_overrides: Sequence[str], scratch: Path) -> None:
     """Return once every job has ended or failed."""
+    workers = slots.count_workers(jobs[0][1].trainer, len(jobs))
+    slots.choose_start_method(workers, may_fork=not hydra_overrides)
     try:
         for start in range(0, len(jobs), AT_ONCE):
-            _launch(jobs[start : start + AT_ONCE], hydra_overrides, scratch, _workers(jobs))
+            _launch(jobs[start : start + AT_ONCE], hydra_overrides, scratch, workers)
     except BrokenExecutor:
         # A killed worker takes the pool with it. Those that had started run again, one by one.
         unended = [job for job in jobs if job[0].status not in ENDED]
@@ -53,7 +52,9 @@ def check_launcher(hydra_overrides: Sequence[str]) -> None:
             raise BadInput(f"{override} would do nothing: only hydra.launcher's keys apply.")
     if hydra_overrides:
         with hydra_session():
-            _compose(hydra_overrides)
+            launcher = _compose(hydra_overrides).hydra.launcher
+        if "n_jobs" in launcher and launcher.n_jobs == 0:
+            raise BadInput("hydra.launcher.n_jobs=0 would run nothing. Use 1 or more.")
 
 
 def _compose(hydra_overrides: Sequence[str]) -> DictConfig:
@@ -76,23 +77,3 @@ def _launch(jobs: Sequence[Job], overrides: Sequence[str], scratch: Path, worker
         # joblib replaces a worker that has grown, which is harmless.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         launcher.launch(each_job, initial_job_idx=0)
-
-
-def _workers(jobs: Sequence[Job]) -> int:
-    """One run per GPU, or else per core: small networks gain more from processes than threads."""
-    from joblib import cpu_count
-
-    trainer = jobs[0][1].trainer
-    slots = (trainer.accelerator != "cpu" and _gpus()) or cpu_count()
-    by_memory = int(psutil.virtual_memory().available / MEMORY_PER_WORKER)
-    return max(1, min(len(jobs), slots // trainer.devices, by_memory))
-
-
-def _gpus() -> int:
-    """Counted without torch, which this process never needs."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return len([index for index in visible.split(",") if index not in ("", "-1")])
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    return sum(line.startswith("GPU ") for line in listing.stdout.splitlines())

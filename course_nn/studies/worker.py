@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 import traceback
@@ -13,7 +12,7 @@ from typing import Any
 
 from course_nn.config.checks import validate
 from course_nn.errors import Failure
-from course_nn.imports import heavy_imports
+from course_nn.imports import import_training
 from course_nn.records.run import ENDED, Run
 
 
@@ -31,9 +30,7 @@ class Worker:
             return
         if os.getpid() != self.launcher_pid:
             _become_worker(self.launcher_pid)
-        if "course_nn.training.run" not in sys.modules:
-            with heavy_imports():
-                import course_nn.training.run  # noqa: F401
+        import_training()
         from course_nn.training.run import Options, execute
 
         try:

@@ -54,6 +54,7 @@ def build_model(config: Config, data: Description, device: torch.device) -> nn.M
 
     name = config.model.name
     if name == "custom":
+        custom.seed_other_generators(stream_seed(config.seed, "init"))
         construct = custom.constructor(config, arguments)
     else:
         architecture = ARCHITECTURES.get(f"{name} for {data.kind}", ARCHITECTURES[name])

@@ -1,6 +1,7 @@
 """A model class from the user's own file."""
 
 import inspect
+import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from course_nn.config.catalogue import usual_choice
@@ -36,6 +38,12 @@ def constructor(config: Config, offered: dict[str, Any]) -> Callable[[], nn.Modu
         return model
 
     return construct
+
+
+def seed_other_generators(seed: int) -> None:
+    """A user's model may draw from these, and a study's workers all start with the same state."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
 
 
 def _import_class(config: Config) -> type[nn.Module]:

@@ -1,0 +1,58 @@
+"""How many runs this machine takes at once, and how their processes start."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+import psutil
+
+from course_nn.config.schema import Trainer
+
+MEMORY_PER_WORKER = 1.5e9
+IN_EVERY_WORKER = [
+    "course_nn.studies.preload",
+    "course_nn.studies.worker",
+    "hydra_plugins.hydra_joblib_launcher._core",
+]
+
+
+def count_workers(trainer: Trainer, jobs: int) -> int:
+    """One run per GPU, or else per core: small networks gain more from processes than threads."""
+    from joblib import cpu_count
+
+    slots = (trainer.accelerator != "cpu" and _gpus()) or cpu_count()
+    by_memory = int(psutil.virtual_memory().available / MEMORY_PER_WORKER)
+    return max(1, min(jobs, slots // trainer.devices, by_memory))
+
+
+def choose_start_method(workers: int, may_fork: bool) -> None:
+    """Where it is safe, import torch once and fork each worker from there.
+
+    They start sooner and share its memory. Neither CUDA nor a pool of threads survives a fork.
+    """
+    from joblib import cpu_count
+    from joblib.externals.loky.backend.context import set_start_method
+
+    set_start_method("loky", force=True)
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // workers))
+    if may_fork and sys.platform == "linux" and workers > 1 and threads == "1" and not _gpus():
+        from multiprocessing import forkserver
+
+        with suppress(OSError):  # its socket needs a temporary folder with a short path
+            forkserver.set_forkserver_preload(IN_EVERY_WORKER)
+            forkserver.ensure_running()
+            set_start_method("forkserver", force=True)
+        import_module("course_nn.reports.study_page")  # on a core that is idle until then
+
+
+def _gpus() -> int:
+    """Counted without torch, which this process never needs."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return len([index for index in visible.split(",") if index not in ("", "-1")])
+    if not shutil.which("nvidia-smi"):
+        return 0
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    return sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
