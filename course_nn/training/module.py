@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import reduce
 from itertools import count
+from operator import add
 from typing import Any
 
 import torch
@@ -19,15 +21,18 @@ from course_nn.training.optimisers import build_optimiser, rate_factor
 
 
 class Learner(LightningModule):
+    # Lightning sets an attribute around each of its hooks, and nn.Module's way of doing so is slow.
+    __setattr__ = object.__setattr__
+
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self.experiment, self.config, self.task = experiment, experiment.config, experiment.task
-        self.model = experiment.model
-        self.run_model = self.model.__call__
+        self.add_module("model", experiment.model)
+        self.run_model = experiment.model.__call__
         if self.config.trainer.compile:
             self.run_model = torch.compile(self.run_model)
         self.matrices = list(
-            {w: None for layer in find_layers(self.model) for w in layer.trainable}
+            {w: None for layer in find_layers(experiment.model) for w in layer.trainable}
         )
         # Lightning's own accumulation under-weights a short last group, and its clipping
         # overflows on the very gradients that need it.
@@ -41,8 +46,7 @@ class Learner(LightningModule):
         optimiser.zero_grad()
 
         scored = self.task.scored(batch.targets)
-        mean_loss: Any = 0
-        correct: Any = 0
+        losses, correct = [], []
         for inputs, targets in self._pieces(batch):
             outputs = self.run_model(*inputs)
             loss = objective = self.task.loss(outputs, targets)
@@ -52,13 +56,13 @@ class Learner(LightningModule):
                 share = self.task.scored(targets) / scored
                 loss, objective = loss * share, objective * share * settings.processes
             self.manual_backward(objective)
-            mean_loss = mean_loss + loss.detach()
-            correct = correct + self.task.correct(outputs.detach(), targets)
+            losses.append(loss.detach())
+            correct.append(self.task.correct(outputs.detach(), targets))
 
         if settings.clip:
             self._clip(settings.clip)
         optimiser.step()
-        return {"loss": mean_loss, "accuracy": correct / scored}
+        return {"loss": reduce(add, losses), "accuracy": reduce(add, correct) / scored}
 
     def learning_rate(self, step: int) -> float:
         factor = rate_factor(self.config.schedule, step, self.experiment.steps)

@@ -4,12 +4,14 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.profilers import PassThroughProfiler
 from lightning.pytorch.strategies import DDPStrategy
 
 from course_nn.records.run import Run
@@ -36,6 +38,13 @@ class BoardLogger(Logger):
 
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
         """They are written at the end, with the metrics that they led to."""
+
+
+class NoProfiler(PassThroughProfiler):
+    """Lightning's idle profiler still runs a generator around each of a step's thirty hooks."""
+
+    def profile(self, action_name: str) -> Any:
+        return nullcontext()
 
 
 class Session(Callback):
@@ -128,6 +137,7 @@ class Session(Callback):
             logger=BoardLogger(self.board) if self.board else False,
             # Named outright, or a stray SLURM variable would be taken for a cluster.
             plugins=[SafeCheckpointIO(), LightningEnvironment()],
+            profiler=NoProfiler(),
             default_root_dir=self.run.folder,
             use_distributed_sampler=False,
             enable_checkpointing=False,
