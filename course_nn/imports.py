@@ -27,7 +27,7 @@ def import_training() -> None:
 
 @contextmanager
 def _extras_hidden() -> Iterator[None]:
-    """torchmetrics loads whichever it finds, and that is a quarter of the time to the first step."""
+    """torchmetrics loads whichever it finds, which takes a third of the time to the first step."""
     from unittest.mock import patch
 
     from lightning_utilities.core import imports as checks

@@ -22,7 +22,7 @@ from course_nn.training.optimisers import build_optimiser, rate_factor
 
 class Learner(LightningModule):
     # Lightning sets an attribute around each of its hooks, and nn.Module's way of doing so is slow.
-    __setattr__ = object.__setattr__
+    __setattr__: Any = object.__setattr__
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()

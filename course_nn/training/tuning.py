@@ -77,7 +77,8 @@ def use_onednn(wanted: bool) -> None:
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, and faults them in again at the next step."""
     if glibc := _glibc():
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        trim_threshold, mmap_max, fastbin_size = -1, -4, 1  # from malloc.h
+        glibc.mallopt(fastbin_size, 0)  # or every new tensor stops to merge the small free blocks
         glibc.mallopt(mmap_max, 0)
         glibc.mallopt(trim_threshold, 2**30)
 
