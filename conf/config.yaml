@@ -25,5 +25,5 @@ trainer:
   accelerator: auto # auto, cpu, gpu, cuda or mps
   devices: 1 # processes per node, which share each batch
   nodes: 1
-  compile: false # pass the model through torch.compile
+  compile: false # pass the model through torch.compile; on a GPU, with CUDA graphs
   diagnostics: true # measure gradient flow while training

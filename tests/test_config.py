@@ -132,3 +132,14 @@ def test_a_slug_stays_inside_its_folder(text):
     assert 0 < len(name) <= 60
     assert not set(name) & set("/\\:")
     assert not name.startswith(".")
+
+
+def test_training_starts_without_scipy_or_matplotlib():
+    script = """
+import sys
+from course_nn.imports import import_training
+import_training()
+assert "lightning" in sys.modules and not {"scipy", "matplotlib"} & sys.modules.keys()
+import scipy.signal, matplotlib.figure
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -281,3 +281,11 @@ def test_on_a_gpu_the_norms_are_the_cpus(train, model, precision):
     on_cpu = train(line, "trainer.accelerator=cpu")
     for name, norms in on_cpu.read_gradients().items():
         assert on_gpu.read_gradients()[name][-1] == pytest.approx(norms[-1], rel=0.2)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_on_a_gpu_cuda_graphs_give_the_eager_gradients(train):
+    line = "norm=batch optimizer=sgd trainer.max_steps=10 trainer.accelerator=cuda"
+    graphed = train(line, "trainer.compile=true").read_gradients()
+    for name, norms in train(line).read_gradients().items():
+        assert graphed[name] == pytest.approx(norms, rel=1e-2)

@@ -30,13 +30,23 @@ class Learner(LightningModule):
         self.add_module("model", experiment.model)
         self.run_model = experiment.model.__call__
         if self.config.trainer.compile:
-            self.run_model = torch.compile(self.run_model)
+            self.run_model = torch.compile(self.run_model, **self._compile_options())
         self.matrices = list(
             {w: None for layer in find_layers(experiment.model) for w in layer.trainable}
         )
         # Lightning's own accumulation under-weights a short last group, and its clipping
         # overflows on the very gradients that need it.
         self.automatic_optimization = False
+
+    def _compile_options(self) -> dict[str, Any]:
+        """CUDA graphs replay a pass as one launch, but only for shapes that repeat.
+
+        Each replay overwrites the last one's gradients, so they cannot accumulate either.
+        """
+        repeats = self.task.data.kind != "pairs" and self.config.trainer.accumulate == 1
+        if self.experiment.device.type == "cuda" and repeats:
+            return {"mode": "reduce-overhead", "dynamic": False}
+        return {}
 
     def training_step(self, batch: Batch) -> dict[str, Any]:
         optimiser: Any = self.optimizers()

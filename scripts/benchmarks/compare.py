@@ -14,6 +14,9 @@ from course_nn.data import downloads, sources
 MLP = "data=mnist model.depth=20 optimizer=momentum"
 RESNET = "model=resnet data=cifar10"
 ADDING = "data=adding data.length=100 model=gru model.width=32 init=torch optimizer.lr=0.01"
+PAPER = "experiment=resnet20_cifar10"
+GPU_OPTIONS = "trainer.precision=auto trainer.compile=true"
+WHOLE_BATCHES = "data.train_size=48896"  # a short last batch would be compiled among timed steps
 
 
 def six_runs(epochs):
@@ -69,12 +72,11 @@ CASES = {
 }
 ON_REQUEST = {
     "gpu_step": {
-        "course-nn": contenders.step(1000, "experiment=resnet20_cifar10"),
+        "course-nn": contenders.step(1000, f"{PAPER} {WHOLE_BATCHES} {GPU_OPTIONS}"),
+        "its defaults": contenders.step(1000, f"{PAPER} {WHOLE_BATCHES}"),
         "conventional": baseline("conventional", "step 1000 resnet"),
     },
-    "gpu_paper": {
-        "course-nn": contenders.whole_run("experiment=resnet20_cifar10", "test_accuracy")
-    },
+    "gpu_paper": {"course-nn": contenders.whole_run(f"{PAPER} {GPU_OPTIONS}", "test_accuracy")},
 }
 
 
@@ -122,6 +124,7 @@ def main():
         for name in source.files:
             downloads.read(source, name)
 
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or a checkout is compiled at every start
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
     for name in arguments.cases or CASES:
         os.environ["CUDA_VISIBLE_DEVICES"] = visible if name.startswith("gpu") else ""
