@@ -1,11 +1,8 @@
 """Import torch and Lightning sooner."""
 
 import gc
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-UNUSED_EXTRAS = ("scipy", "matplotlib")  # of torchmetrics, which Lightning imports
 
 
 @contextmanager
@@ -17,31 +14,3 @@ def heavy_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def import_training() -> None:
-    if "course_nn.training.run" not in sys.modules:
-        with heavy_imports(), _extras_hidden():
-            import course_nn.training.run  # noqa: F401
-
-
-@contextmanager
-def _extras_hidden() -> Iterator[None]:
-    """torchmetrics loads whichever it finds, which takes a third of the time to the first step."""
-    from unittest.mock import patch
-
-    from lightning_utilities.core import imports as checks
-
-    is_found, is_met = checks.package_available, checks.RequirementCache.__bool__
-
-    def package_available(name: str) -> bool:
-        return name not in UNUSED_EXTRAS and is_found(name)
-
-    def requirement_met(need: checks.RequirementCache) -> bool:
-        return need.requirement not in UNUSED_EXTRAS and is_met(need)
-
-    with (
-        patch.object(checks, "package_available", package_available),
-        patch.object(checks.RequirementCache, "__bool__", requirement_met),
-    ):
-        yield

@@ -137,7 +137,7 @@ def test_a_slug_stays_inside_its_folder(text):
 def test_training_starts_without_scipy_or_matplotlib():
     script = """
 import sys
-from course_nn.imports import import_training
+from course_nn.training.startup import import_training
 import_training()
 assert "lightning" in sys.modules and not {"scipy", "matplotlib"} & sys.modules.keys()
 import scipy.signal, matplotlib.figure

@@ -10,9 +10,9 @@ from course_nn.config.compose import compose
 from course_nn.config.overrides import key_of
 from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Interrupted
-from course_nn.imports import import_training
 from course_nn.records.run import Run
 from course_nn.reports import terminal
+from course_nn.training.startup import import_training
 
 DIVERGED = 3
 WAIT_FOR_FIRST_NODE = 300  # seconds

@@ -11,8 +11,9 @@ from course_nn.records.run import ENDED, Run
 from course_nn.records.study import StudyFolder
 from course_nn.reports import terminal
 from course_nn.studies.arms import Arm
-from course_nn.studies.launch import Job, launch
+from course_nn.studies.launch import launch
 from course_nn.studies.monitor import watching
+from course_nn.studies.stacking import Job
 
 
 @dataclass

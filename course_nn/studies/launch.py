@@ -16,30 +16,31 @@ from omegaconf import DictConfig
 
 from course_nn.config.compose import hydra_session
 from course_nn.config.overrides import key_of
-from course_nn.config.schema import Config
 from course_nn.errors import BadInput, Failure
-from course_nn.records.run import ENDED, Run
+from course_nn.records.run import ENDED
 from course_nn.studies import slots
+from course_nn.studies.stacking import Job, group
 from course_nn.studies.worker import Worker
 
-Job = tuple[Run, Config]
 AT_ONCE = 500  # jobs. Each is sent the configs of all, and SLURM limits the size of an array.
 
 
 def launch(jobs: Sequence[Job], hydra_overrides: Sequence[str], scratch: Path) -> None:
     """Return once every job has ended or failed."""
     workers = slots.count_workers(jobs[0][1].trainer, len(jobs))
-    slots.choose_start_method(workers, may_fork=not hydra_overrides)
+    is_ours = not hydra_overrides  # whoever sets the launcher up gets it plain, with a job per run
+    slots.choose_start_method(workers, may_fork=is_ours)
+    groups = group(jobs, workers) if is_ours else [[job] for job in jobs]
     try:
-        for start in range(0, len(jobs), AT_ONCE):
-            _launch(jobs[start : start + AT_ONCE], hydra_overrides, scratch, workers)
+        for start in range(0, len(groups), AT_ONCE):
+            _launch(groups[start : start + AT_ONCE], hydra_overrides, scratch, workers)
     except BrokenExecutor:
         # A killed worker takes the pool with it. Those that had started run again, one by one.
         unended = [job for job in jobs if job[0].status not in ENDED]
         started = [job for job in unended if job[0].environment.path.exists()] or unended
         for job in started:
             try:
-                _launch([job], hydra_overrides, scratch, workers=2)  # 1 would mean this process
+                _launch([[job]], hydra_overrides, scratch, workers=2)  # 1 would mean this process
             except BrokenExecutor:
                 job[0].write_failure(Failure("Its process was killed, perhaps for lack of memory."))
         if rest := [job for job in unended if job not in started]:
@@ -61,8 +62,9 @@ def _compose(hydra_overrides: Sequence[str]) -> DictConfig:
     return hydra.compose("launch", list(hydra_overrides), return_hydra_config=True)
 
 
-def _launch(jobs: Sequence[Job], overrides: Sequence[str], scratch: Path, workers: int) -> None:
-    worker = Worker([(str(run.folder), config.as_dict()) for run, config in jobs], os.getpid())
+def _launch(groups: list[list[Job]], overrides: Sequence[str], scratch: Path, workers: int) -> None:
+    plain = [[(str(run.folder), config.as_dict()) for run, config in jobs] for jobs in groups]
+    worker = Worker(plain, os.getpid())
     with hydra_session():
         config = _compose(overrides)
         config.hydra.sweep.dir = str(scratch).replace("${", r"\${")
@@ -73,7 +75,7 @@ def _launch(jobs: Sequence[Job], overrides: Sequence[str], scratch: Path, worker
         HydraConfig.instance().set_config(config)
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, worker, config)
-        each_job = [[*overrides, f"job={index}"] for index in range(len(jobs))]
+        each_job = [[*overrides, f"job={index}"] for index in range(len(groups))]
         # joblib replaces a worker that has grown, which is harmless.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         launcher.launch(each_job, initial_job_idx=0)

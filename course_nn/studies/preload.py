@@ -4,7 +4,7 @@ import ctypes
 import os
 import signal
 
-from course_nn.imports import import_training
+from course_nn.training.startup import import_training
 
 PR_SET_PDEATHSIG = 1  # from prctl.h
 

@@ -5,6 +5,8 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,33 +14,44 @@ from typing import Any
 
 from course_nn.config.checks import validate
 from course_nn.errors import Failure
-from course_nn.imports import import_training
 from course_nn.records.run import ENDED, Run
+from course_nn.training.startup import import_training
 
 
 @dataclass
 class Worker:
     """Its configs come from the command line's own process, never from the runs' folders."""
 
-    jobs: list[tuple[str, dict[str, Any]]]  # a folder and its config
+    groups: list[list[tuple[str, dict[str, Any]]]]  # of a folder and its config
     launcher_pid: int
 
     def __call__(self, launch_config: Any) -> None:
-        folder, values = self.jobs[launch_config.job]
-        run = Run(Path(folder))
-        if run.status in ENDED:
+        given = [(Run(Path(folder)), values) for folder, values in self.groups[launch_config.job]]
+        jobs = [(run, validate(values)) for run, values in given if run.status not in ENDED]
+        if not jobs:
             return
         if os.getpid() != self.launcher_pid:
             _become_worker(self.launcher_pid)
         import_training()
-        from course_nn.training.run import Options, execute
+        from course_nn.training.run import Options, execute, start_together
 
-        try:
-            execute(run, validate(values), Options(alone=False, gpu=_gpu(launch_config.job)))
-        except Failure:
-            pass  # it is in the run's result.json, from where the study reports it
-        except Exception:
-            traceback.print_exc()
+        options = Options(alone=False, gpu=_gpu(launch_config.job))
+        if len(jobs) > 1:
+            with _carrying_on():
+                start_together(jobs, options)
+        for run, config in jobs:
+            with _carrying_on():
+                execute(run, config, options)
+
+
+@contextmanager
+def _carrying_on() -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        pass  # `execute` puts it in the run's result.json, from where the study reports it
+    except Exception:
+        traceback.print_exc()
 
 
 @cache

@@ -49,11 +49,8 @@ class Learner(LightningModule):
         return {}
 
     def training_step(self, batch: Batch) -> dict[str, Any]:
-        optimiser: Any = self.optimizers()
-        step, settings = self.global_step, self.config.trainer
-        optimiser.param_groups[0]["lr"] = self.learning_rate(step)
-        self.experiment.seed_dropout(step, self.global_rank)
-        optimiser.zero_grad()
+        optimiser, settings = self.prepared_optimiser(), self.config.trainer
+        self.experiment.seed_dropout(self.global_step, self.global_rank)
 
         scored = self.task.scored(batch.targets)
         losses, correct = [], []
@@ -73,6 +70,12 @@ class Learner(LightningModule):
             self._clip(settings.clip)
         optimiser.step()
         return {"loss": reduce(add, losses), "accuracy": reduce(add, correct) / scored}
+
+    def prepared_optimiser(self) -> Any:
+        optimiser: Any = self.optimizers()
+        optimiser.param_groups[0]["lr"] = self.learning_rate(self.global_step)
+        optimiser.zero_grad()
+        return optimiser
 
     def learning_rate(self, step: int) -> float:
         factor = rate_factor(self.config.schedule, step, self.experiment.steps)

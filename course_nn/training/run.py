@@ -1,7 +1,7 @@
 """The one way to run a config: train, resume, sweeps and studies all come through here."""
 
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from course_nn.training import checkpoints, conclusions, hardware, processes, tu
 from course_nn.training.curves import NotFinite
 from course_nn.training.experiment import Experiment
 from course_nn.training.session import OnProgress, Session
+from course_nn.training.stacked_session import StackedSession
 
 PATHS = {"data.path", "model.path"}
 
@@ -45,6 +46,22 @@ def execute(run: Run, config: Config, options: Options) -> None:
             raise
     del experiment
     tuning.release_memory()
+
+
+def start_together(jobs: Sequence[tuple[Run, Config]], options: Options) -> None:
+    """Where it pays, train seeds of one config as a stack, up to their last step but one.
+
+    Each is left with an ordinary checkpoint, from which `execute` finishes it.
+    """
+    with ExitStack() as locks:
+        members = []
+        for run, config in jobs:
+            locks.enter_context(locked(run.folder))
+            experiment = _prepare(run, config, options, is_leader=True)
+            if not tuning.is_worth_stacking(experiment):
+                return
+            members.append(Session(run, experiment, options.on_progress, None))
+        StackedSession(members).fit(until=experiment.steps - 1)
 
 
 def _prepare(run: Run, config: Config, options: Options, is_leader: bool) -> Experiment:

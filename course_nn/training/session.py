@@ -1,50 +1,22 @@
 """One call of Lightning's `fit`, from a run's last checkpoint up to a given step."""
 
-import logging
 import time
-import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.loggers import Logger
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.profilers import PassThroughProfiler
-from lightning.pytorch.strategies import DDPStrategy
 
 from course_nn.records.run import Run
 from course_nn.reports.tensorboard import Board
-from course_nn.training import hardware
 from course_nn.training.curves import Curves, NotFinite
 from course_nn.training.experiment import Experiment
 from course_nn.training.gradient_flow import GradientFlow
 from course_nn.training.module import Learner
-from course_nn.training.safekeeping import SafeCheckpointIO, Safekeeping
+from course_nn.training.safekeeping import Safekeeping
+from course_nn.training.trainer import build_trainer, fit
 
 OnProgress = Callable[[int, int, float | None], None]  # steps done, steps planned, latest loss
-
-
-class BoardLogger(Logger):
-    name = version = ""
-
-    def __init__(self, board: Board) -> None:
-        super().__init__()
-        self.board = board
-
-    def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
-        self.board.scalars(metrics, step or 0)
-
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
-        """They are written at the end, with the metrics that they led to."""
-
-
-class NoProfiler(PassThroughProfiler):
-    """Lightning's idle profiler still runs a generator around each of a step's thirty hooks."""
-
-    def profile(self, action_name: str) -> Any:
-        return nullcontext()
 
 
 class Session(Callback):
@@ -64,16 +36,16 @@ class Session(Callback):
             self.flow = GradientFlow(experiment.model, experiment.probe, bool(settings.clip))
         self._started = time.monotonic()
 
+    @property
+    def callbacks(self) -> list[Callback]:
+        return [callback for callback in (self.flow, self.curves, self) if callback]
+
     def fit(self, until: int) -> None:
         safekeeping = Safekeeping(self.save)
-        self.trainer = self._trainer(until, [self.flow, self.curves, self, safekeeping])
+        callbacks = [*self.callbacks, safekeeping]
+        self.trainer = build_trainer(self.experiment, self.run, until, callbacks, self.board)
         checkpoint = self.run.checkpoint if self.run.checkpoint.exists() else None
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # advice about DataLoaders, which we do not use
-                self.trainer.fit(self.learner, ckpt_path=checkpoint)
-        finally:
-            safekeeping.release_signals()
+        fit(self.trainer, self.learner, checkpoint, safekeeping)
         self.learner.to(self.experiment.device)  # Lightning leaves it on the CPU
         self._check_weights()
 
@@ -114,33 +86,3 @@ class Session(Callback):
         peaks = torch.stack([weight.detach().abs().max() for weight in self.learner.parameters()])
         if not peaks.isfinite().all():
             raise NotFinite(self.trainer.global_step - 1, "the update")
-
-    def _trainer(self, until: int, callbacks: list[Callback | None]) -> Trainer:
-        for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
-            logging.getLogger(name).setLevel(logging.ERROR)
-        settings, device = self.experiment.config.trainer, self.experiment.device
-        strategy: Any = "auto"
-        devices: Any = [device.index] if device.type == "cuda" else 1
-        if settings.processes > 1:
-            is_custom = self.experiment.config.model.name == "custom"
-            strategy, devices = DDPStrategy(find_unused_parameters=is_custom), settings.devices
-        precision: Any = hardware.choose_precision(settings, device)
-        return Trainer(
-            accelerator=device.type,
-            devices=devices,
-            num_nodes=settings.nodes,
-            strategy=strategy,
-            precision=precision,
-            max_steps=until,
-            max_epochs=-1,
-            callbacks=[callback for callback in callbacks if callback],
-            logger=BoardLogger(self.board) if self.board else False,
-            # Named outright, or a stray SLURM variable would be taken for a cluster.
-            plugins=[SafeCheckpointIO(), LightningEnvironment()],
-            profiler=NoProfiler(),
-            default_root_dir=self.run.folder,
-            use_distributed_sampler=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )

@@ -17,6 +17,7 @@ from course_nn.training.hardware import cpu_features
 THREADS = torch.get_num_threads()
 VALUES_PER_THREAD = 16_000
 LARGE_PRODUCT = 1_200_000  # multiplications. Below it, oneDNN's cost per call outweighs its speed.
+WORTH_STACKING = 300  # steps. Fewer do not repay a checkpoint for each seed.
 PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
 
 
@@ -30,6 +31,12 @@ def choose_matrix_library(experiment: Experiment) -> None:
     """By size, never by a stopwatch: the two round differently, and a run must repeat exactly."""
     if experiment.device.type == "cpu" and onednn_is_faster_and_exact():
         use_onednn(mean_product(experiment) > LARGE_PRODUCT)
+
+
+def is_worth_stacking(experiment: Experiment) -> bool:
+    """Stacking saves on the cost per call, which counts only while the products are small."""
+    is_small = experiment.device.type == "cpu" and mean_product(experiment) < LARGE_PRODUCT
+    return is_small and experiment.steps >= WORTH_STACKING
 
 
 def mean_product(experiment: Experiment) -> float:

@@ -10,9 +10,11 @@ import os
 import statistics
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import networks
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -70,6 +72,21 @@ def adding(steps, length=100):
             learn(optimiser, F.mse_loss(model(x[rows]), y[rows]))
         with torch.no_grad():
             scores.append(F.mse_loss(model(x[20_000:]), y[20_000:]).item())
+    return {"quality": statistics.fmean(scores)}
+
+
+def digits(steps):
+    file = Path(find_spec("sklearn").origin).parent / "datasets/data/digits.csv.gz"
+    table = torch.from_numpy(np.loadtxt(file, delimiter=",")).float()[torch.randperm(1797)]
+    x, y = (table[:, :-1] - table[:, :-1].mean()) / table[:, :-1].std(), table[:, -1].long()
+    scores = []
+    for seed in range(1, 11):
+        torch.manual_seed(seed)
+        model = networks.mlp("relu", features=64, depth=3)
+        optimiser = torch.optim.Adam(model.parameters(), fused=True)
+        for rows in torch.randint(1294, (int(steps), 32)):
+            learn(optimiser, F.cross_entropy(model(x[rows]), y[rows]))
+        scores.append((model(x[-359:]).argmax(1) == y[-359:]).float().mean().item())
     return {"quality": statistics.fmean(scores)}
 
 

@@ -43,6 +43,15 @@ def five_seeds(steps):
     }
 
 
+def ten_seeds(steps):
+    spec = {"arms": {"mlp": [f"trainer.max_steps={steps}"]}, "seeds": list(range(1, 11))}
+    return {
+        "course-nn": contenders.study(spec, "test_accuracy", "mlp"),
+        "plain launcher": contenders.study(spec, "test_accuracy", "mlp", "hydra/launcher=joblib"),
+        "bare": baseline("bare", f"digits {steps}"),
+    }
+
+
 def steps(count, line):
     return {
         "course-nn": contenders.step(count, line),
@@ -55,6 +64,7 @@ CASES = {
     "six_runs": six_runs(1) | {"conventional": baseline("conventional", "six_runs 1")},
     "ten_epochs": six_runs(10),
     "five_seeds": five_seeds(600),
+    "ten_seeds": ten_seeds(3000),
     "resnet_step": steps(100, RESNET)
     | {"conventional": baseline("conventional", "step 100 resnet")},
     "cnn_step": steps(200, "model=cnn data=mnist"),

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import nn
 
 
-def mlp(activation):
-    """784-(128×20)-10: sigmoid with PyTorch's init, or ReLU with He's."""
+def mlp(activation, features=784, depth=20):
+    """Of width 128: sigmoid with PyTorch's init, or ReLU with He's."""
     layers = [nn.Flatten()]
-    for size in [784] + [128] * 19:
+    for size in [features] + [128] * (depth - 1):
         layers += [nn.Linear(size, 128), nn.ReLU() if activation == "relu" else nn.Sigmoid()]
     model = nn.Sequential(*layers, nn.Linear(128, 10))
     for layer in model:
