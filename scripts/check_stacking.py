@@ -1,7 +1,9 @@
-"""Would seeds train faster stacked under torch.func.vmap? Prints the speed-up per seed.
+"""Which networks gain from stacking seeds under torch.func.vmap? Prints the speed-up per seed.
 
-Both sides take bare steps with float64 gradient norms, on the GPU or else on one thread, and each
-gets whichever matrix library suits it. Usage: .venv/bin/python scripts/check_stacking.py
+Both sides take bare steps with float64 gradient norms, on the GPU or else on one thread,
+and each gets whichever matrix library suits it.
+
+Usage: .venv/bin/python scripts/check_stacking.py
 """
 
 import statistics

@@ -3,9 +3,10 @@ import json
 import math
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
 import psutil
@@ -109,11 +110,22 @@ def test_forked_workers_give_the_results_of_one_process(cli, tmp_path):
         assert all(same_weights(here, other) for other in others)
 
 
+def test_workers_import_nothing_from_the_current_folder():
+    write_study(arms={"a": []}, figures=[{"kind": "bars"}])
+    Path("lightning.py").write_text("raise SystemExit('my notes on Lightning')")
+    done = subprocess.run(
+        [Path(sys.executable).with_name("course-nn"), "study", "s.yaml"], capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
 @pytest.mark.parametrize("number", ["SIGINT", "SIGKILL"])
 def test_a_stopped_study_leaves_no_process_behind(number):
     write_study(base=["data=xor", "trainer.max_steps=1000000"], arms={"a": []})
-    study = psutil.Popen([*COMMAND, "study", "s.yaml", "out=study"], stderr=PIPE, text=True)
+    study = psutil.Popen(
+        [*COMMAND, "study", "s.yaml", "out=study"], stderr=subprocess.PIPE, text=True
+    )
     while not any(Path("study").glob("runs/*/*/tensorboard")) and study.poll() is None:
         time.sleep(0.05)
     study.send_signal(signal.Signals[number])

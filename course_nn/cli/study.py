@@ -48,12 +48,7 @@ def main(arguments: list[str]) -> int:
     usual = OUTPUTS / "-".join(
         [slug(name), scale, *([folder_name(overrides)] if overrides else [])]
     )
-    typed = [argument for argument in arguments if not argument.startswith("out=")]
-    facts = {
-        "scale": scale,
-        "command": shlex.join(["course-nn", "study", *typed]),
-        "changes": overrides,
-    }
+    facts = {"scale": scale, "command": _command("study", *arguments), "changes": overrides}
     return _carry_out(StudyFolder.create(out or usual, name), spec, arms, for_hydra, facts)
 
 
@@ -77,9 +72,13 @@ def sweep(arguments: list[str]) -> int:
 
     spec = Spec(title="Sweep", seeds=list(dict.fromkeys(seeds)) or [arms[0].config.seed])
     folder = StudyFolder.create(out, "-".join(["sweep", *(slug(key) for key in swept[:3])]))
-    typed = [argument for argument in arguments if not argument.startswith("out=")]
-    facts = {"command": shlex.join(["course-nn", "train", "-m", *typed])}
+    facts = {"command": _command("train", "-m", *arguments)}
     return _carry_out(folder, spec, arms, for_hydra, facts)
+
+
+def _command(*words: str) -> str:
+    """What repeats the study anywhere, so without its folder."""
+    return shlex.join(["course-nn", *(word for word in words if not word.startswith("out="))])
 
 
 def _integers(key: str, texts: list[str]) -> list[int]:

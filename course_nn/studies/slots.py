@@ -39,13 +39,20 @@ def choose_start_method(workers: int, may_fork: bool) -> None:
     set_start_method("loky", force=True)
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // workers))
     if may_fork and sys.platform == "linux" and workers > 1 and threads == "1" and not _gpus():
-        from multiprocessing import forkserver
-
         with suppress(OSError):  # its socket needs a temporary folder with a short path
-            forkserver.set_forkserver_preload(IN_EVERY_WORKER)
-            forkserver.ensure_running()
+            _start_fork_server()
             set_start_method("forkserver", force=True)
         import_module("course_nn.reports.study_page")  # on a core that is idle until then
+
+
+def _start_fork_server() -> None:
+    from multiprocessing import forkserver
+    from unittest.mock import patch
+
+    forkserver.set_forkserver_preload(IN_EVERY_WORKER)
+    # Left to itself, it would look for modules in the user's current folder first.
+    with patch.dict(os.environ, PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
 
 
 def _gpus() -> int:
