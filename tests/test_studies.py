@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import psutil
@@ -208,6 +209,23 @@ def test_a_sweep_and_a_report_group_runs_by_seed(cli, train):
     assert seeds == {"activation=relu": [0, 1], "activation=tanh": [0, 1, 2]}
     row = next(row for row in results() if row["seed"] == "2")
     assert math.isclose(float(row["test_loss"]), single.result.read()["metrics"]["test_loss"])
+
+
+def test_a_new_worker_takes_the_seat_of_one_that_died():
+    def worker():
+        code = (
+            "import pathlib; from course_nn.studies.slots import take_seat; "
+            "print(take_seat(pathlib.Path())[0], flush=True); input()"
+        )
+        return subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE)
+
+    with worker() as first:
+        assert int(first.stdout.readline()) == 0
+        with worker() as second:
+            assert int(second.stdout.readline()) == 1
+            first.kill()
+            first.wait()
+            assert int(worker().communicate(b"\n")[0]) == 0
 
 
 def test_a_study_runs_through_submitit():

@@ -64,7 +64,7 @@ def _compose(hydra_overrides: Sequence[str]) -> DictConfig:
 
 def _launch(groups: list[list[Job]], overrides: Sequence[str], scratch: Path, workers: int) -> None:
     plain = [[(str(run.folder), config.as_dict()) for run, config in jobs] for jobs in groups]
-    worker = Worker(plain, os.getpid())
+    worker = Worker(plain, os.getpid(), scratch)
     with hydra_session():
         config = _compose(overrides)
         config.hydra.sweep.dir = str(scratch).replace("${", r"\${")

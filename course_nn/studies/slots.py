@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 import psutil
 
@@ -26,6 +28,22 @@ def count_workers(trainer: Trainer, jobs: int) -> int:
     slots = (trainer.accelerator != "cpu" and _gpus()) or cpu_count()
     by_memory = int(psutil.virtual_memory().available / MEMORY_PER_WORKER)
     return max(1, min(jobs, slots // trainer.devices, by_memory))
+
+
+@cache
+def take_seat(scratch: Path) -> tuple[int, object]:
+    """The lowest number that no other worker has, and the lock that holds it while this one lives.
+
+    So a worker that replaces another takes over its seat, and with it the GPU that fell idle.
+    """
+    from filelock import FileLock, Timeout
+
+    seat = 0
+    while True:
+        try:
+            return seat, FileLock(scratch / f"seat-{seat}.lock").acquire(blocking=False)
+        except Timeout:
+            seat += 1
 
 
 def choose_start_method(workers: int, may_fork: bool) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from course_nn.config.checks import validate
 from course_nn.errors import Failure
 from course_nn.records.run import ENDED, Run
+from course_nn.studies.slots import take_seat
 from course_nn.training.startup import import_training
 
 
@@ -24,6 +25,7 @@ class Worker:
 
     groups: list[list[tuple[str, dict[str, Any]]]]  # of a folder and its config
     launcher_pid: int
+    scratch: Path
 
     def __call__(self, launch_config: Any) -> None:
         given = [(Run(Path(folder)), values) for folder, values in self.groups[launch_config.job]]
@@ -35,7 +37,7 @@ class Worker:
         import_training()
         from course_nn.training.run import Options, execute, start_together
 
-        options = Options(alone=False, gpu=_gpu(launch_config.job))
+        options = Options(alone=False, gpu=_gpu(self.scratch))
         if len(jobs) > 1:
             with _carrying_on():
                 start_together(jobs, options)
@@ -68,12 +70,8 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-_first_job: list[int] = []
-
-
-def _gpu(job: int) -> int:
-    """A process stays on the GPU that its first job fell on."""
+def _gpu(scratch: Path) -> int:
     import torch
 
-    _first_job[:] = _first_job or [job]
-    return _first_job[0] % max(1, torch.cuda.device_count())
+    gpus = torch.cuda.device_count()
+    return take_seat(scratch)[0] % gpus if gpus > 1 else 0
