@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import random
 import sys
 import time
 import traceback
@@ -14,8 +15,9 @@ from torch import nn
 import course_nn
 from course_nn.config.compose import compose, vary
 from course_nn.records.run import Run
+from course_nn.runs import checkpoints
 from course_nn.runs.execute import Options, execute
-from course_nn.runtime import hardware, process
+from course_nn.runtime import graphs, hardware, process
 
 DEVICE = sys.argv[1]
 MODELS = {
@@ -107,6 +109,33 @@ def option_changes_nothing(option):
     return agree(train(f"{line} {option}"), train(line), 0.01)
 
 
+def graphs_change_nothing(line):
+    """Over two epochs, so with a short last batch too. BatchNorm's statistics count as weights."""
+    line += " optimizer=momentum trainer.max_epochs=2 trainer.graphs="
+    found, expected = (checkpoints.load(train(line + on).checkpoint) for on in ("true", "false"))
+    torch.testing.assert_close(found["state_dict"], expected["state_dict"], rtol=1e-4, atol=1e-5)
+    return "the same weights"
+
+
+def graphs_leave_out_python(device):
+    def counts(model, _):
+        model.calls += 1
+
+    habits = {
+        "does nothing more": lambda *_: None,
+        "reads a value": lambda _, inputs: inputs[0].sum().item() and None,
+        "tosses a coin": lambda *_: random.random() and None,
+        "counts its calls": counts,
+    }
+    for name, habit in habits.items():
+        model, x = nn.Linear(4, 4).to(device), torch.ones(2, 4, device=device)
+        model.calls = 0
+        model.register_forward_pre_hook(habit)
+        is_replayed = graphs.is_replayable(model, model, (x,))
+        assert is_replayed == (name == "does nothing more"), f"wrong for a model that {name}"
+    return "only a pure pass is replayed"
+
+
 def step_times(line):
     def milliseconds(device):
         times = []
@@ -132,6 +161,10 @@ def checks(device):
     yield "resumes", resumes
     yield "diverges", diverges
     yield "an LSTM in eval mode", partial(diagnoses_in_eval_mode, device)
+    if device.type == "cuda":
+        yield "graphs, ResNet", partial(graphs_change_nothing, "model=resnet model.dropout=0.1")
+        yield "graphs, Transformer", partial(graphs_change_nothing, "model=transformer")
+        yield "graphs, edited models", partial(graphs_leave_out_python, device)
     yield "time, small MLP", partial(step_times, "")
     yield "time, ResNet-20", partial(step_times, "model=resnet data.image_size=32")
     if device.type == "cpu" or (device.type == "cuda" and torch.cuda.device_count() > 1):

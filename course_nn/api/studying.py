@@ -23,7 +23,8 @@ from course_nn.studies.spec import Spec, read_spec
 from course_nn.studies.summary import summarise
 from course_nn.studies.sweeps import read_sweep
 
-ONLY_SPEED = ("trainer.accelerator", "trainer.compile")  # which leave the experiment as it is
+# These leave the experiment as it is.
+ONLY_SPEED = ("trainer.accelerator", "trainer.compile", "trainer.graphs")
 Plan = Callable[[Conductor], tuple[Spec, list[Arm]]]  # gets the runs done, and says what they were
 
 

@@ -50,6 +50,7 @@ class Trainer(Section):
     devices: Annotated[Count, Field(le=64)]
     nodes: Count
     compile: bool
+    graphs: bool
     diagnostics: bool
 
     @property

@@ -159,7 +159,7 @@ class Predictor:
 
     @torch.no_grad()
     def _answer(self, names: Sequence[str], inputs: Tensor) -> Iterator[tuple[str, ...]]:
-        parts = inputs.split(Task(self.data).evaluation_batch)
+        parts = inputs.split(Task(self.data).evaluation_batch())
         outputs = torch.cat([self.model(part.to(self.device)) for part in parts]).cpu()
         classes, prepared = self.data.classes, self.data.preparation
         if self.data.task == "regression":

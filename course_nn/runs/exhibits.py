@@ -87,7 +87,7 @@ def _translations(experiment: Experiment) -> list[dict[str, Any]]:
 
 
 def _mistakes(experiment: Experiment, network: nn.Module) -> dict[str, Any]:
-    data, size = experiment.data.description, experiment.task.evaluation_batch
+    data, size = experiment.data.description, experiment.task.evaluation_batch()
     batches = experiment.val.in_order(size, MOST_EXAMPLES)
     scored = [(network(*inputs), targets) for inputs, targets in (b() for b in batches)]
     logits, truth = (torch.cat(part).cpu() for part in zip(*scored, strict=True))

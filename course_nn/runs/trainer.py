@@ -19,6 +19,7 @@ from course_nn.records.run import Run
 from course_nn.records.tensorboard import Board
 from course_nn.runs import checkpoints
 from course_nn.runs.experiment import Experiment
+from course_nn.runs.quick_passes import QuickPasses, wants_graphs
 from course_nn.runtime import hardware, processes
 from course_nn.runtime.precision import recurrent_layers_in_float32
 from course_nn.training.feed import feed
@@ -43,8 +44,8 @@ def fit(
             process_group_backend=None if torch.distributed.is_nccl_available() else "gloo",
             find_unused_parameters=bool(experiment.config.own_code),
         )
-    if settings.compile:
-        callbacks = [*callbacks, Compiled(learner, experiment)]
+    if settings.compile or wants_graphs(experiment):
+        callbacks = [*callbacks, QuickPasses(learner, experiment)]
     precision: Any = hardware.choose_precision(settings, device)
     with _without_lightnings_advice(), recurrent_layers_in_float32(learner):
         trainer = Trainer(
@@ -87,26 +88,6 @@ def _without_lightnings_advice() -> Iterator[None]:
             undo.callback((logger := logging.getLogger(name)).setLevel, logger.level)
             logger.setLevel(logging.ERROR)
         yield
-
-
-class Compiled(Callback):
-    """Compiles the training step's passes alone. Probes and validation see the plain module."""
-
-    def __init__(self, learner: Learner, experiment: Experiment) -> None:
-        # CUDA graphs replay a pass as one launch, but only for shapes that repeat. Each replay
-        # overwrites the last one's gradients, so they cannot accumulate either.
-        repeats = experiment.task.data.kind != "pairs" and experiment.config.trainer.accumulate == 1
-        graphs: Any = {"mode": "reduce-overhead", "dynamic": False}
-        is_graphed = experiment.device.type == "cuda" and repeats
-        torch.compiler.reset()  # or after eight networks in one process, it stops compiling
-        self.plain = learner.forward
-        self.compiled = torch.compile(self.plain, **graphs if is_graphed else {})
-
-    def on_train_batch_start(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
-        pl_module.forward = self.compiled
-
-    def on_before_optimizer_step(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
-        pl_module.forward = self.plain
 
 
 class BoardLogger(Logger):

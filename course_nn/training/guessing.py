@@ -14,7 +14,7 @@ GUESSES = {"classification": "the commonest class", "regression": "the mean"}
 
 
 def baseline_of(task: Task, train: Split, val: Split, limit: int | None = None) -> Baseline:
-    seen = [make().targets for make in train.in_order(task.evaluation_batch, EXAMPLES)]
+    seen = [make().targets for make in train.in_order(task.evaluation_batch(), EXAMPLES)]
     if task.data.task == "regression":
         targets = torch.cat(seen)
         answer = targets.mean(0)

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from course_nn.data.dataset import IGNORE, Batch, Description, Split
 from course_nn.errors import BadInput
 
-EVALUATION_VALUES = 2**17  # of input per batch: larger batches fall out of the CPU's cache
+# Of input, in a batch to evaluate. More fall out of a CPU's cache, and fewer leave a GPU idle.
+CPU_VALUES, GPU_VALUES = 2**17, 2**21
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -80,8 +81,9 @@ class Task(nn.Module):
         """Exact means over a split, or over its first `limit` examples."""
         sums: dict[str, Any] = {}
         count = 0
+        on_gpu = not all(weight.is_cpu for weight in model.parameters())
         with evaluating(model):
-            for make_batch in split.in_order(self.evaluation_batch, limit):
+            for make_batch in split.in_order(self.evaluation_batch(on_gpu), limit):
                 inputs, targets = batch = make_batch()
                 found = step(batch) if step else self.totals(model(*inputs), targets)
                 sums = {name: sums.get(name, 0) + total for name, total in found.items()}
@@ -92,10 +94,9 @@ class Task(nn.Module):
             metrics["rmse"] = metrics.pop("squared_error") ** 0.5 * spread
         return metrics
 
-    @property
-    def evaluation_batch(self) -> int:
+    def evaluation_batch(self, on_gpu: bool = False) -> int:
         per_example = math.prod(self.data.shape) * (1 if self.data.kind == "images" else 32)
-        return max(8, min(512, EVALUATION_VALUES // per_example))
+        return max(8, min(512, (GPU_VALUES if on_gpu else CPU_VALUES) // per_example))
 
     def check_outputs(self, outputs: Any, batch: Batch) -> None:
         is_regression, wanted = self.data.task == "regression", tuple(batch.targets.shape)
