@@ -100,6 +100,16 @@ def test_cfg_job_shows_the_config(cli):
     assert yaml.safe_load(cli("train --cfg job model=cnn seed=3").out)["model"]["kernel"] == 3
 
 
+def test_a_replaced_choice_takes_its_own_keys_out_of_an_experiment():
+    line = ["experiment=cifar10_fast", "optimizer=momentum", "model=resnet", "norm=group"]
+    config, recipe = compose(line), compose(line[:1])
+    assert config.optimizer.momentum == recipe.optimizer.momentum != 0.9
+    assert "unit_norm" not in config.optimizer.options
+    assert (config.model.depth, config.data) == (20, recipe.data)
+    with pytest.raises(BadInput, match="It belongs to optimizer=muon"):
+        compose([*line, "optimizer.unit_norm=true"])
+
+
 @pytest.mark.parametrize("name", catalogue.choices("experiment"))
 def test_differences_rebuild_the_config(name):
     config = compose([f"experiment={name}"])

@@ -13,7 +13,7 @@ from course_nn.reports.charts.figure import Figure
 def attention(run: TrainedRun, given: str | Path, **which: int) -> Figure:
     """`given` is as for `predict`. `layer`, `head` and `patch` each choose one, counted from 1."""
     looking = Looking.checked(which)
-    with run._predictor("cpu") as predictor:
+    with run.predictor("cpu") as predictor:
         figure = attention_figures.attention(predictor.attention(str(given), looking), looking.head)
     for note in predictor.notes:
         print(printable(note), file=sys.stderr)

@@ -88,19 +88,20 @@ class TrainedRun:
     @cached_property
     def model(self) -> "nn.Module":
         """The trained network, on the CPU and in eval mode."""
-        with self._predictor("cpu") as predictor:
+        with self.predictor("cpu") as predictor:
             return predictor.model
 
     def predict(self, *inputs: str | Path, **sampling: float) -> list[tuple[str, ...]]:
         """As `course-nn predict`: a row of text for each image, table row, prompt or sentence."""
         checked = Sampling.checked(sampling)
-        with self._predictor("auto") as predictor:
+        with self.predictor("auto") as predictor:
             answers = list(predictor.answers([str(one) for one in inputs], checked))
         for note in predictor.notes:
             print(printable(note), file=sys.stderr)
         return answers
 
-    def _predictor(self, accelerator: str) -> Any:
+    def predictor(self, accelerator: str) -> Any:
+        """A context in which the trained model answers, once any code of its own is trusted."""
         if not (config := self._trusted):
             require_trust(self.config, self._named, NETWORK)
             config = vary(self.config, self._named)

@@ -76,6 +76,7 @@ def compose(overrides: Sequence[str]) -> Config:
 
     choices = tuple(o for o in overrides if _picks_a_file(o, own))
     composed = deepcopy(_compose_files(choices, own, _last_edits(own)))
+    _drop_keys_of_replaced_choices(composed, choices, own)
     try:
         for override in overrides:
             if override not in choices and key_of(override) not in LITERAL_KEYS:
@@ -159,6 +160,20 @@ def _compose_files(choices: tuple[str, ...], own: Path | None, edits: object) ->
         if isinstance(composed.get(group), DictConfig):
             composed[group].pop("about", None)
     return composed
+
+
+def _drop_keys_of_replaced_choices(
+    composed: DictConfig, choices: Sequence[str], own: Path | None
+) -> None:
+    """An experiment may set keys that only its own choice has, such as Muon's."""
+    experiment = tuple(choice for choice in choices if key_of(choice) == "experiment")
+    for group in {*map(key_of, choices)} & {*catalogue.GROUPS} if experiment else ():
+        both = _compose_files(experiment, own, _last_edits(own)), composed
+        names = [OmegaConf.select(config, f"{group}.name") for config in both]
+        if all(name in catalogue.choices(group) for name in names):
+            old, new = (catalogue.defaults(group, name).keys() for name in names)
+            for key in old - new:
+                composed[group].pop(key, None)
 
 
 def _apply(composed: DictConfig, override: str) -> None:
