@@ -9,6 +9,12 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 
+def loss_scale(trainer: Any) -> Any:
+    """What float16 training multiplies the loss by, as a tensor on the device; otherwise 1."""
+    scaler = getattr(trainer.precision_plugin, "scaler", None)
+    return scaler.scale(torch.ones((), device=trainer.strategy.root_device)) if scaler else 1.0
+
+
 @contextmanager
 def exact_cuda() -> Iterator[None]:
     """float32 is not rounded to TF32, and cuDNN keeps to algorithms that repeat their results.

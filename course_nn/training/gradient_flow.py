@@ -1,7 +1,6 @@
 """The callback that follows each layer's gradient through training."""
 
 import math
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
@@ -23,24 +22,11 @@ from course_nn.flow.judge import TRAINED_SLACK, first_overflow, judge
 from course_nn.flow.measure import measure
 from course_nn.flow.recorder import Recorder
 from course_nn.flow.trace import Trace
+from course_nn.runtime.precision import loss_scale
 from course_nn.training.logbook import Logbook, diagnosis_so_far
+from course_nn.training.norm_log import log_norms
 
 MOST_TRIES = 30  # at a first diagnosis, which waits for a loss scaler to settle
-LOG10_OF_ZERO = -46.0  # just under the smallest float32
-
-
-def loss_scale(trainer: Trainer) -> Any:
-    """What float16 training multiplies the loss by, as a tensor on the device; otherwise 1."""
-    scaler = getattr(trainer.precision_plugin, "scaler", None)
-    return scaler.scale(torch.ones((), device=trainer.strategy.root_device)) if scaler else 1.0
-
-
-def tags(layers: list[str]) -> list[str]:
-    """For the two totals, then for each layer, numbered so that they sort by depth."""
-    digits = max(2, len(str(len(layers))))
-    names = [re.sub(r"[^\w.]", "_", name) for name in layers]
-    totals = [f"log10_total_grad_norm/{when}_clipping" for when in ("before", "after")]
-    return totals + [f"log10_grad_norm/{n:0{digits}}_{name}" for n, name in enumerate(names, 1)]
 
 
 class GradientFlow(Callback):
@@ -229,20 +215,13 @@ class GradientFlow(Callback):
             logbook.write(result, found, probes, layers, self.history.all_rows, **more)
 
     def _publish(self, rows: list[list[float]]) -> None:
-        for step, *norms in (row for row in rows if row[0] >= self._first_step):
-            scalars = {
-                tag: math.log10(norm) if norm else LOG10_OF_ZERO
-                for tag, norm in zip(self._tags, norms, strict=True)
-                if math.isfinite(norm)
-            }
-            for logger in self._trainer.loggers:
-                logger.log_metrics(scalars, int(step))
+        names = [layer.name for layer in self.recorder.layers]
+        log_norms(self._trainer.loggers, names, [row for row in rows if row[0] >= self._first_step])
 
     def _start_recording(self) -> None:
         assert self._followed is not None
         takes_turns = len(self._trainer.optimizers) > 1  # so one pass does not show every layer
         self.recorder = Recorder(self._followed, None if takes_turns else self.diagnosis)
-        self._tags = tags([layer.name for layer in self.recorder.layers])
 
     def _keep(self, step: int, found: Diagnosis) -> None:
         first, previous = self.diagnosis, max(self.probes, default=0)

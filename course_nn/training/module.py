@@ -10,7 +10,7 @@ from course_nn.data.batches import Piece
 from course_nn.data.dataset import Batch
 from course_nn.flow.layers import find_layers
 from course_nn.flow.norms import total_norm
-from course_nn.training.gradient_flow import loss_scale
+from course_nn.runtime.precision import loss_scale
 from course_nn.training.recipe import Recipe
 from course_nn.training.tasks import Task
 
