@@ -30,6 +30,6 @@ trainer:
   accelerator: auto # auto, cpu, gpu, cuda or mps
   devices: 1 # processes per node, which share each batch
   nodes: 1
-  compile: false # pass the model through torch.compile
-  graphs: true # on an NVIDIA card, replay a built-in model's passes as CUDA graphs
+  compile: false # pass the model through torch.compile; on a GPU, with CUDA graphs
+  graphs: false # on an NVIDIA card, replay a built-in model's passes as CUDA graphs, without compiling
   diagnostics: true # measure gradient flow while training

@@ -168,6 +168,36 @@ def gpu(kind, monkeypatch):
         yield rules
 
 
+def cuda_graphs(monkeypatch):
+    """`trainer.graphs` then applies on a CPU. Gives the batch size of each replay."""
+    from course_nn.runs import quick_passes
+
+    replayed, fork_rng = [], torch.random.fork_rng
+
+    def record(forward, samples, **_):
+        forward(*samples)
+
+        def replay(inputs, weights):
+            if [w.data_ptr() for w in weights] != [w.data_ptr() for w in samples[1]]:
+                raise BrokenRule("a graph reads the memory that it was recorded with")
+            replayed.append(len(inputs[0]))
+            return forward(inputs, weights)
+
+        return replay
+
+    for name, function in {
+        "make_graphed_callables": record,
+        "memory_allocated": lambda: 0,
+        "mem_get_info": lambda: (2**33, 2**33),
+        "get_sync_debug_mode": lambda: 0,
+        "set_sync_debug_mode": lambda _: None,
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, function)
+    monkeypatch.setattr(torch.random, "fork_rng", lambda *_, **__: fork_rng([]))
+    monkeypatch.setattr(quick_passes, "_can_replay", lambda _: True)
+    return replayed
+
+
 def scaler_that_skips_step_0(monkeypatch):
     """`trainer.precision=32-true` then trains with a loss scaler, and fresh memory holds NaN."""
     from lightning.pytorch.plugins import MixedPrecision

@@ -1,8 +1,10 @@
 """Every model under the rules of CUDA and of Apple's MPS. See stand_ins.py."""
 
 import copy
+import random
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 import stand_ins
 import torch
@@ -15,6 +17,7 @@ from torch.testing import assert_close
 import course_nn
 from course_nn.config import catalogue
 from course_nn.runs import trainer
+from course_nn.runtime.graphs import is_replayable
 from course_nn.runtime.precision import exact_cuda
 from course_nn.training import recipe
 
@@ -185,6 +188,38 @@ def test_float32_is_exact_on_cuda_and_the_hosts_settings_come_back(hosts):
             assert settings() == [*["ieee"] * 4, False, True]
             assert (cudnn.allow_tf32, torch.get_float32_matmul_precision()) == (False, "highest")
         assert settings() == before
+
+
+def test_graphs_replay_every_step_and_change_no_weight_or_statistic(train, monkeypatch):
+    line = "model.width=4 model.depth=2 norm=batch data.train_size=40 data.batch_size=16"
+    line += " trainer.max_epochs=2"
+    replayed = stand_ins.cuda_graphs(monkeypatch)
+    assert same_weights(train(line, "trainer.graphs=true"), train(line))
+    assert replayed == [16, 16, 8] * 2
+
+
+@pytest.mark.parametrize(
+    ("habit", "is_replayed"),
+    [
+        (lambda model: None, True),
+        (lambda model: random.random(), False),
+        (lambda model: np.random.rand(), False),
+        (lambda model: torch.rand(()), False),
+        (lambda model: model.seen.append(1), False),
+        (lambda model: setattr(model, "calls", model.calls + 1), False),
+    ],
+)
+def test_a_pass_that_needs_python_is_not_replayed(habit, is_replayed, monkeypatch):
+    stand_ins.cuda_graphs(monkeypatch)
+    model = nn.Linear(2, 2)
+    model.seen, model.calls = [], 0
+
+    def forward(x):
+        habit(model)
+        return model(x)
+
+    assert is_replayable(model, forward, (torch.ones(3, 2),)) == is_replayed
+    assert (model.seen, model.calls) == ([], 0)
 
 
 def test_each_run_of_a_process_is_compiled(train, monkeypatch):

@@ -16,27 +16,30 @@ def wants_graphs(experiment: Experiment) -> bool:
     config = experiment.config
     return (
         config.trainer.graphs
-        and experiment.device.type == "cuda"
+        and not config.trainer.compile  # which makes its own
+        and _can_replay(experiment)
         and config.trainer.processes == 1
-        and config.trainer.accumulate == 1  # each replay overwrites the last one's gradients
-        and experiment.task.data.kind != "pairs"  # whose shapes do not repeat
         and not config.own_code.keys() & NETWORK
         # cuDNN runs these as one launch already, from a copy of the weights that it lays out.
         and not any(isinstance(layer, nn.RNNBase) for layer in experiment.model.modules())
     )
 
 
+def _can_replay(experiment: Experiment) -> bool:
+    """The shapes must repeat, and each replay overwrites the last one's gradients."""
+    repeats = experiment.task.data.kind != "pairs" and experiment.config.trainer.accumulate == 1
+    return experiment.device.type == "cuda" and repeats
+
+
 class QuickPasses(Callback):
     def __init__(self, learner: Learner, experiment: Experiment) -> None:
         self.plain = learner.forward
-        self.quick: Any = self.plain
-        is_graphed = wants_graphs(experiment)
         if experiment.config.trainer.compile:
+            graphs: Any = {"mode": "reduce-overhead", "dynamic": False}
             torch.compiler.reset()  # or after eight networks in one process, it stops compiling
-            fixed_shapes: Any = {"dynamic": False} if is_graphed else {}
-            self.quick = torch.compile(self.quick, **fixed_shapes)
-        if is_graphed:
-            self.quick = Graphed(learner, self.quick)
+            self.quick = torch.compile(self.plain, **graphs if _can_replay(experiment) else {})
+        else:
+            self.quick = Graphed(learner, self.plain)
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
         pl_module.forward = self.quick

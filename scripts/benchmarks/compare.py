@@ -96,6 +96,7 @@ CASES = {
 ON_REQUEST = {
     "gpu_step": {
         "course-nn": contenders.step(1000, f"{PAPER} {WHOLE_BATCHES} {GPU_OPTIONS}"),
+        "its graphs": contenders.step(1000, f"{PAPER} trainer.precision=auto trainer.graphs=true"),
         "its defaults": contenders.step(1000, f"{PAPER} {WHOLE_BATCHES}"),
         "conventional": baseline("conventional", "step 1000 resnet"),
     },
