@@ -105,7 +105,7 @@ def results_table(summary: Record) -> list[list[str]]:
 
 def table_note(summary: Record) -> str:
     note = "Mean ± standard deviation over seeds; where a seed gave no value, each is listed."
-    tuned = (arm for arm in summary["arms"] if arm["rates_tried"])
+    tuned = (arm for arm in summary["arms"] if len(arm["rates_tried"]) > 1)
     if how := " or ".join({arm.get("tuned_on") or "validation data": None for arm in tuned}):
         note += f" * Chosen on {how}. ** Likewise, but at an end of the range tried."
     return " ".join([note, *_failures(summary)])
