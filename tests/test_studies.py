@@ -205,8 +205,8 @@ def test_each_arm_gets_the_rate_that_validates_best(cli):
 
 def test_a_single_rate_is_not_said_to_be_chosen(cli):
     write_study(arms={"a": []}, seeds=[1], learning_rates=[0.2], figures=NO_FIGURE)
-    printed = cli(f"study s.yaml out=study {HERE}").out
-    assert ("0.2" in printed, "Chosen" in printed) == (True, False)
+    assert "Chosen" not in cli(f"study s.yaml out=study {HERE}").out
+    assert summary()["arms"][0]["learning_rate"] == 0.2
 
 
 def test_the_grid_grows_past_its_edge_but_only_so_far_and_only_once(cli):
