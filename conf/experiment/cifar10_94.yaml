@@ -1,5 +1,5 @@
 # @package _global_
-# cifar10_fast made five times as long, aiming at 94%; its accuracy has not been measured
+# cifar10_fast made five times as long, aiming at 94%; untuned, one run reached 92.9%
 defaults:
   - cifar10_fast
   - _self_
